@@ -1,0 +1,1 @@
+//! Runs shakedown's cells and removes what they create.

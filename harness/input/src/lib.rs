@@ -1,0 +1,1 @@
+//! Reads users' YAML and Jinja for shakedown, and says where they are wrong.

@@ -1,0 +1,1 @@
+//! The podman target of shakedown.

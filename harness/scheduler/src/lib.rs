@@ -1,0 +1,1 @@
+//! Decides when each of shakedown's cells starts and what is reserved for it.

@@ -1,0 +1,171 @@
+//! One cell of a suite's matrix. These types are part of the journal's format.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One test in one place, on one instance type, OS and scheduler.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    /// `SUITE/FILE.py::TEST[REGION-INSTANCE-OS-SCHEDULER-ZONE]`, unique in its run.
+    pub id: String,
+    pub test: Arc<Test>,
+    pub place: Place,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub os: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheduler: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_config: Option<Arc<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub benchmarks: Option<Arc<Value>>,
+    /// The values of the scenario's `variants`. Empty until they are applied.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub variant: IndexMap<String, Value>,
+}
+
+impl Cell {
+    /// This cell with one value of a variant, which its id gains.
+    pub fn with_variant(&self, name: &str, value: Value) -> Self {
+        let label = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let mut cell = self.with_label(&label);
+        cell.variant.insert(name.to_owned(), value);
+        cell
+    }
+
+    /// This cell with `label` at the end of its id's brackets.
+    pub fn with_label(&self, label: &str) -> Self {
+        let open = self.id.strip_suffix(']').unwrap_or(&self.id);
+        Self { id: format!("{open}-{label}]"), ..self.clone() }
+    }
+}
+
+/// A test's name: `storage/test_efs.py::test_multiple_efs`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Test {
+    pub suite: String,
+    pub file: String,
+    pub function: String,
+}
+
+impl Test {
+    /// The file's name without `.py`.
+    pub fn module(&self) -> &str {
+        self.file.strip_suffix(".py").unwrap_or(&self.file)
+    }
+
+    /// What `-f` selects: the file's name without `test_` and `.py`.
+    pub fn feature(&self) -> &str {
+        self.module().strip_prefix("test_").unwrap_or(self.module())
+    }
+
+    /// The scenario's folder, below `suites/`.
+    pub fn folder(&self) -> PathBuf {
+        [&self.suite, self.module(), &self.function].iter().collect()
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}::{}", self.suite, self.file, self.function)
+    }
+}
+
+/// Where a cell runs, as its suite asked for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Region(Arc<str>),
+    Zone {
+        region: Arc<str>,
+        zone: Arc<str>,
+    },
+    /// The zone is known only once capacity is found.
+    Reserved(Arc<ReservationRequest>),
+}
+
+impl Place {
+    pub fn region(&self) -> Option<&str> {
+        match self {
+            Self::Region(region) | Self::Zone { region, .. } => Some(region),
+            Self::Reserved(_) => None,
+        }
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        match self {
+            Self::Zone { zone, .. } => Some(zone),
+            _ => None,
+        }
+    }
+
+    pub fn reservation(&self) -> Option<&ReservationRequest> {
+        match self {
+            Self::Reserved(request) => Some(request),
+            _ => None,
+        }
+    }
+
+    /// Every region in which the cell may come to run.
+    pub fn regions(&self) -> Vec<&str> {
+        match self {
+            Self::Reserved(request) => request.regions.iter().map(String::as_str).collect(),
+            _ => self.region().into_iter().collect(),
+        }
+    }
+}
+
+/// What a reservation variable asks for. Its parts land in one zone, or not at all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ReservationRequest {
+    pub variable: String,
+    pub parts: Vec<ReservationPart>,
+    /// Where to look, in order, once `--reserve-in` and `-r` have had their say.
+    pub regions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ReservationPart {
+    pub kind: ReservationKind,
+    pub instance_type: String,
+    pub count: u32,
+    pub hours: u32,
+    pub platform: Platform,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReservationKind {
+    OnDemand,
+    /// On demand, inside a cluster placement group.
+    Grouped,
+    /// A capacity block that the account already holds. It is never bought, changed or cancelled.
+    Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Platform {
+    Linux,
+    Rhel,
+}
+
+impl Platform {
+    pub fn of_os(os: &str) -> Self {
+        if os.to_ascii_lowercase().contains("rhel") { Self::Rhel } else { Self::Linux }
+    }
+
+    /// The name that EC2 uses.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linux => "Linux/UNIX",
+            Self::Rhel => "Red Hat Enterprise Linux",
+        }
+    }
+}

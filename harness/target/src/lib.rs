@@ -1,0 +1,1 @@
+//! What shakedown asks of a target, and how it reaches nodes.
