@@ -1,1 +1,17 @@
-//! The record of a shakedown run.
+//! The record of a run: append-only JSON lines, and the fold over them from which every report is made.
+
+mod event;
+mod fault;
+mod file;
+mod fold;
+mod resource;
+mod secrets;
+mod writer;
+
+pub use event::{Event, FORMAT, Kept, Line, RunInfo, Shard, Site, Step, StepStatus, TargetKind};
+pub use fault::{Cause, Fault, Outcome};
+pub use file::{FILE_NAME, JournalError, JournalFile, read};
+pub use fold::{Attempt, CellRecord, Ending, Fate, ResourceRecord, Run};
+pub use resource::{Resource, ResourceId};
+pub use secrets::{Redactor, Secrets};
+pub use writer::{Journal, Listener, Sink};

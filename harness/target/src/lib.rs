@@ -1,1 +1,14 @@
 //! What shakedown asks of a target, and how it reaches nodes.
+
+mod context;
+mod shell;
+mod spec;
+mod target;
+
+pub use context::{EXPIRES_TAG, RUN_TAG, RunContext};
+pub use shakedown_journal::{Cause, Fault, Resource, Secrets, TargetKind};
+pub use shell::{Command, Hop, Node, Output, Role, Route, Shell, Stream};
+pub use spec::*;
+pub use target::{Removal, Target};
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;

@@ -1,0 +1,41 @@
+//! What a target knows of the run that it serves.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use jiff::Timestamp;
+use shakedown_journal::Secrets;
+
+/// Tags, or labels on the local target. The value of the first is a run's id, of the second an RFC 3339 time.
+pub const RUN_TAG: &str = "shakedown:run";
+pub const EXPIRES_TAG: &str = "shakedown:expires";
+
+#[derive(Clone)]
+pub struct RunContext {
+    pub id: String,
+    /// Absolute. It does not exist for commands that create nothing.
+    pub folder: PathBuf,
+    pub expires: Timestamp,
+    /// A target adds the credentials that it comes to hold.
+    pub secrets: Secrets,
+}
+
+impl RunContext {
+    pub fn tags(&self) -> [(&'static str, String); 2] {
+        [(RUN_TAG, self.id.clone()), (EXPIRES_TAG, format!("{:.0}", self.expires))]
+    }
+
+    /// An empty standard input for a child process that creates something. It carries a lock, so that if the harness
+    /// is killed, `clean` waits for the child instead of missing what it goes on to create.
+    pub fn creating(&self) -> io::Result<Stdio> {
+        let file = self.creation_lock()?;
+        file.lock_shared()?;
+        Ok(file.into())
+    }
+
+    pub fn creation_lock(&self) -> io::Result<File> {
+        File::options().read(true).append(true).create(true).open(self.folder.join(".creating"))
+    }
+}

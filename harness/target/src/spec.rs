@@ -1,0 +1,178 @@
+//! What is asked of a target, and what it answers.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use shakedown_journal::{Fault, Resource};
+use shakedown_suite::Platform;
+
+use crate::Hop;
+
+/// The largest template that fits in a request; a larger one goes through a bucket.
+pub const INLINE_TEMPLATE_BYTES: usize = 51_200;
+
+/// A stack's outputs, and the facts that the target adds about its file systems.
+pub type Outputs = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Zone {
+    /// `use1-az6`, the same in every account.
+    pub id: String,
+    /// `us-east-1a`, this account's name for it.
+    pub name: String,
+}
+
+/// What scenarios see as `instance_facts`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct InstanceType {
+    pub name: String,
+    /// `x86_64` or `arm64`.
+    pub architecture: String,
+    pub vcpus: u32,
+    pub gpus: u32,
+    pub gpu_manufacturer: Option<String>,
+    /// 0 where EFA is not supported.
+    pub efa_devices: u32,
+    pub network_cards: u32,
+    pub current_generation: bool,
+    /// The ids of the region's zones that offer it.
+    pub zones: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TemplateSource {
+    /// On the local target, the twin. `path` is for messages.
+    Text {
+        path: PathBuf,
+        body: Arc<str>,
+    },
+    Url(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct StackSpec {
+    pub region: String,
+    pub name: String,
+    pub template: TemplateSource,
+    pub parameters: BTreeMap<String, String>,
+}
+
+/// A stack that was refused, or that settled in a failed state.
+#[derive(Clone, Debug)]
+pub struct StackFailure {
+    pub fault: Fault,
+    /// Known when the stack itself failed, as opposed to a call about it.
+    pub root: Option<Box<RootCause>>,
+}
+
+impl From<Fault> for StackFailure {
+    fn from(fault: Fault) -> Self {
+        Self { fault, root: None }
+    }
+}
+
+/// The first resource that failed, followed into nested stacks. Scenarios see it as `failures.NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RootCause {
+    /// The stack's.
+    pub status: String,
+    pub resource: String,
+    pub resource_type: String,
+    pub reason: String,
+}
+
+/// A cluster, and how its nodes are reached.
+#[derive(Clone, Debug)]
+pub struct ClusterRef {
+    pub region: String,
+    pub name: String,
+    /// The SSH user of its OS.
+    pub user: String,
+    /// A private key; the public one can be had from it with `ssh-keygen -y`.
+    pub key: PathBuf,
+    pub bastion: Option<Hop>,
+    /// The attempt's folder, for the target's own logs of this cluster.
+    pub logs: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClusterSpec {
+    pub cluster: ClusterRef,
+    /// A complete ParallelCluster configuration, with the run's tags. It may hold presigned URLs.
+    pub config: Value,
+    /// Values for `--suppress-validators`.
+    pub suppress_validators: Vec<String>,
+    /// `--rollback-on-failure`, for a create.
+    pub rollback: bool,
+    /// `--force-update`, for an update.
+    pub force: bool,
+}
+
+/// JSON as the `pcluster` CLI prints it. A fault here is the cluster's own, which a scenario may expect.
+#[derive(Clone, Debug)]
+pub struct ClusterAnswer {
+    pub json: Value,
+    /// With the cause `Cluster`, `Capacity` or `Quota`.
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReservationSpec {
+    pub region: String,
+    /// Unique in the account: the client token, and a tag by which it is found again.
+    pub name: String,
+    pub zone: String,
+    pub instance_type: String,
+    pub platform: Platform,
+    pub count: u32,
+    pub until: Timestamp,
+    pub placement_group: Option<String>,
+}
+
+/// An active capacity block of the account's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub id: String,
+    pub zone: String,
+    pub platform: Platform,
+    pub available: u32,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredObject {
+    /// `s3://BUCKET/KEY`.
+    pub s3: String,
+    /// A presigned URL that lasts as long as the run, or the credentials.
+    pub https: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: Vec<u8>,
+    pub signing: Option<Signing>,
+}
+
+/// Signature version 4, as the caller or under a role.
+#[derive(Clone, Debug)]
+pub struct Signing {
+    pub region: String,
+    pub service: String,
+    pub role: Option<String>,
+}
+
+/// A resource found by its tags alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tagged {
+    pub resource: Resource,
+    pub run: String,
+    pub expires: Timestamp,
+    pub created: Timestamp,
+}

@@ -1,0 +1,141 @@
+//! The one interface between a run and the place where it runs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::*;
+
+/// Creates and removes things.
+///
+/// A call that creates (`submit_*`, `reserve`, `create_*`, `put_object`) is always awaited to its end, so that removal
+/// never overtakes creation; it should return as soon as the request has an answer. Every other future may be dropped.
+/// Throttling and lost replies are the target's to retry: they are never a verdict.
+///
+/// A method's default says that the target lacks it, which skips the cell.
+#[async_trait]
+pub trait Target: Send + Sync {
+    fn kind(&self) -> TargetKind;
+
+    /// Reaches this target's nodes, and runs commands on the runner, for one attempt. Host keys go in `folder`.
+    fn shell(&self, folder: &std::path::Path) -> Arc<dyn Shell>;
+
+    /// How many clusters it can carry at once.
+    fn cluster_limit(&self) -> Option<usize> {
+        None
+    }
+
+    /// Makes sure, before a run starts, that clusters can be made. A missing prerequisite is one sentence.
+    async fn prepare_clusters(&self) -> Result<()>;
+
+    /// The account behind the region's credentials, on a target that has accounts.
+    async fn account(&self, _region: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The region's usable zones, sorted by id.
+    async fn zones(&self, region: &str) -> Result<Vec<Zone>>;
+
+    /// `None` if the region does not offer it.
+    async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>>;
+
+    /// Every type that the region offers.
+    async fn instance_types(&self, _region: &str) -> Result<Vec<InstanceType>> {
+        Err(lacks(self.kind(), "a catalogue of instance types"))
+    }
+
+    /// The addresses that may open SSH to what the run creates, as a CIDR block.
+    async fn ssh_allowed_cidr(&self) -> Result<String>;
+
+    /// The environment in which the `aws` and `pcluster` CLIs on the runner act in this region, for as long as they run.
+    async fn runner_env(&self, region: &str) -> Result<BTreeMap<String, String>>;
+
+    async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure>;
+
+    /// Waits until the submitted stack, and the file systems that it holds, can be used.
+    async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure>;
+
+    /// Updates and waits. An update that changes nothing succeeds.
+    async fn update_stack(&self, _spec: &StackSpec) -> Result<Outputs, StackFailure> {
+        Err(lacks(self.kind(), "stack updates").into())
+    }
+
+    /// The outputs of a stack that another run, or somebody else, made.
+    async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs>;
+
+    /// The reply of `create-cluster`.
+    async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer>;
+
+    /// The reply of `update-cluster`.
+    async fn submit_cluster_update(&self, spec: &ClusterSpec) -> Result<ClusterAnswer>;
+
+    /// Waits until the submitted creation or update has settled, and gives the reply of `describe-cluster`.
+    async fn await_cluster(&self, cluster: &ClusterRef) -> Result<ClusterAnswer>;
+
+    /// The reply of `describe-cluster`, also for a cluster that another run kept.
+    async fn describe_cluster(&self, cluster: &ClusterRef) -> Result<Value>;
+
+    /// The running nodes of one role, as they are now.
+    async fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>>;
+
+    /// Saves the cluster's logs in `cluster.logs`.
+    async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()>;
+
+    async fn create_key_pair(&self, region: &str, name: &str, public_key: &str) -> Result<()>;
+
+    async fn put_object(&self, region: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject>;
+
+    /// Whether the object can be read. `owner` is the account that must own the bucket.
+    async fn head_object(&self, _region: &str, _bucket: &str, _key: &str, _owner: Option<&str>) -> Result<()> {
+        Err(lacks(self.kind(), "S3"))
+    }
+
+    /// The headers that sign the request.
+    async fn sign(&self, _request: &HttpRequest, _signing: &Signing) -> Result<BTreeMap<String, String>> {
+        Err(lacks(self.kind(), "AWS credentials"))
+    }
+
+    /// Whether reservation variables reserve anything here.
+    fn reserves(&self) -> bool {
+        false
+    }
+
+    async fn create_placement_group(&self, _region: &str, _name: &str) -> Result<()> {
+        Err(lacks(self.kind(), "placement groups"))
+    }
+
+    /// Returns the id once it is active. After a fault whose cause is `Capacity` or `Quota`, nothing is held.
+    async fn reserve(&self, _spec: &ReservationSpec) -> Result<String> {
+        Err(lacks(self.kind(), "reservations"))
+    }
+
+    async fn modify_reservation(&self, _region: &str, _id: &str, _count: u32, _until: Timestamp) -> Result<()> {
+        Err(lacks(self.kind(), "reservations"))
+    }
+
+    async fn capacity_blocks(&self, _region: &str, _instance_type: &str) -> Result<Vec<Block>> {
+        Err(lacks(self.kind(), "capacity blocks"))
+    }
+
+    /// Removes a resource of run `run`, in whatever state, and waits until it is gone. One that does not exist, or
+    /// whose tag names another run, counts as gone and is not touched. A fault names what is left. The engine runs
+    /// [`Resource::Undo`] itself.
+    async fn remove(&self, resource: &Resource, run: &str) -> Result<Removal>;
+
+    /// Everything in the region that carries our tags. A cluster is listed as one, and nested stacks are left out.
+    async fn tagged(&self, region: &str) -> Result<Vec<Tagged>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Gone,
+    /// It is tagged `DO-NOT-DELETE`.
+    Protected,
+}
+
+fn lacks(target: TargetKind, what: &str) -> Fault {
+    Fault::new(Cause::Lacking, format!("the {target} target lacks {what}"))
+}
