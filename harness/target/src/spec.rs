@@ -147,6 +147,8 @@ pub struct Block {
 pub struct StoredObject {
     /// `s3://BUCKET/KEY`.
     pub s3: String,
+    /// Its unsigned URL, as CloudFormation takes it for a template.
+    pub url: String,
     /// A presigned URL that lasts as long as the run, or the credentials.
     pub https: String,
 }
