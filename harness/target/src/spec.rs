@@ -162,6 +162,12 @@ pub struct HttpRequest {
     pub signing: Option<Signing>,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct HttpResponse {
+    pub status: u16,
+    pub body: String,
+}
+
 /// Signature version 4, as the caller or under a role.
 #[derive(Clone, Debug)]
 pub struct Signing {

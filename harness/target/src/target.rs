@@ -98,6 +98,33 @@ pub trait Target: Send + Sync {
         Err(lacks(self.kind(), "AWS credentials"))
     }
 
+    /// Sends a request from the runner. Redirects are answers too, and are not followed.
+    async fn http(&self, request: &HttpRequest) -> Result<HttpResponse> {
+        let failed = |error: reqwest::Error| {
+            let reasons = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+            let reason = reasons.last().map(ToString::to_string).unwrap_or_default();
+            Fault::new(Cause::Connection, format!("cannot request {}: {reason}", request.url))
+        };
+        let mut headers = request.headers.clone();
+        if let Some(signing) = &request.signing {
+            headers.extend(self.sign(request, signing).await?);
+        }
+        let method = request.method.parse();
+        let method = method.map_err(|_| Fault::new(Cause::Input, format!("`{}` is not a method", request.method)))?;
+        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(failed)?;
+        let sending = client.request(method, &request.url).body(request.body.clone());
+        let sending = headers.iter().fold(sending, |sending, (name, value)| sending.header(name, value));
+        let mut response = sending.send().await.map_err(failed)?;
+        let mut body = vec![];
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+            body.extend(chunk);
+            if body.len() > Stream::LIMIT {
+                return Err(Fault::new(Cause::Step, format!("the reply of {} is over 16 MiB", request.url)));
+            }
+        }
+        Ok(HttpResponse { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
+    }
+
     /// Whether reservation variables reserve anything here.
     fn reserves(&self) -> bool {
         false
