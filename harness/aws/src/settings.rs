@@ -1,0 +1,59 @@
+//! What the user says about AWS: the `[aws]` table, and `--credential`.
+
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AwsSettings {
+    /// The ParallelCluster CLI: a name on PATH, or a path.
+    pub pcluster: String,
+    /// Answers with the caller's public IPv4 address. Asked only when SSH is needed and `ssh_allowed_cidr` is not set.
+    pub address_url: String,
+}
+
+impl Default for AwsSettings {
+    fn default() -> Self {
+        Self { pcluster: "pcluster".into(), address_url: "https://checkip.amazonaws.com".into() }
+    }
+}
+
+/// The role to assume in one region.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credential {
+    pub region: String,
+    pub sts_endpoint: Option<String>,
+    pub role: String,
+    pub external_id: Option<String>,
+}
+
+impl FromStr for Credential {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A role's name and an external id may hold commas too; the id is the likelier to.
+        let fields: Vec<_> = text.splitn(4, ',').map(str::trim).collect();
+        let [region, endpoint, role, external_id] = fields[..] else {
+            return Err("use REGION,STS_ENDPOINT,ROLE_ARN,EXTERNAL_ID; the endpoint and the id may be empty".into());
+        };
+        if fields.iter().any(|field| field.contains(|c: char| c.is_whitespace() || c.is_control())) {
+            return Err("a field holds white space".into());
+        }
+        if region.is_empty() || !region.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-') {
+            return Err(format!("`{region}` is not a region, such as us-east-1"));
+        }
+        if !role.starts_with("arn:") || !role.contains(":role/") {
+            return Err(format!("`{role}` is not a role's ARN, such as arn:aws:iam::123456789012:role/tests"));
+        }
+        let given = |field: &str| (!field.is_empty()).then(|| field.to_owned());
+        let sts_endpoint = given(endpoint).map(|it| if it.contains("://") { it } else { format!("https://{it}") });
+        if let Some(url) = &sts_endpoint
+            && !url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+        {
+            return Err(format!("`{endpoint}` is not an endpoint, such as https://sts.us-east-1.amazonaws.com"));
+        }
+        Ok(Self { region: region.into(), sts_endpoint, role: role.into(), external_id: given(external_id) })
+    }
+}
