@@ -1,0 +1,114 @@
+//! A list with Python's methods. minijinja's own cannot be changed.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind, from_args};
+use minijinja::{Error, ErrorKind, State, Value};
+
+#[derive(Debug)]
+struct List(Mutex<Vec<Value>>);
+
+/// A list as one that can be changed, and any other value as it is.
+pub(super) fn changeable(state: &mut State, value: &Value) -> Result<Value, Error> {
+    // A loop could otherwise nest a value until freeing it overflows the stack.
+    super::walk(state, value, 0, &mut |_, _, _| Ok(()))?;
+    if !is_list(value) || value.downcast_object_ref::<List>().is_some() {
+        return Ok(value.clone());
+    }
+    Ok(Value::from_object(List(Mutex::new(value.try_iter()?.collect()))))
+}
+
+fn is_list(value: &Value) -> bool {
+    matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) && !value.is_tuple() && value.len().is_some()
+}
+
+impl List {
+    fn items(&self) -> MutexGuard<'_, Vec<Value>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lets in a value unless it holds this list, which could then never be printed or compared.
+    fn admit(&self, state: &mut State, value: &Value) -> Result<Value, Error> {
+        super::walk(state, value, 1, &mut |_, item, _| match item.downcast_object_ref::<List>() {
+            Some(list) if std::ptr::eq(list, self) => Err(invalid("a list cannot hold itself".into())),
+            _ => Ok(()),
+        })?;
+        state.consume_fuel(1)?;
+        Ok(value.clone())
+    }
+
+    fn position(&self, state: &State, value: &Value) -> Result<usize, Error> {
+        // A copy, since comparing may look at this list.
+        let items = self.items().clone();
+        state.consume_fuel(items.len() as u64)?;
+        items.iter().position(|item| item == value).ok_or_else(|| invalid(format!("{value:?} is not in the list")))
+    }
+
+    /// An index that may count from the end.
+    fn index(&self, index: i64) -> i64 {
+        if index < 0 { index + self.items().len() as i64 } else { index }
+    }
+}
+
+fn invalid(detail: String) -> Error {
+    Error::new(ErrorKind::InvalidOperation, detail)
+}
+
+impl Object for List {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.items().get(key.as_usize()?).cloned()
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.items().len())
+    }
+
+    fn call_method(self: &Arc<Self>, state: &mut State, method: &str, arguments: &[Value]) -> Result<Value, Error> {
+        match method {
+            "append" => {
+                let (value,): (&Value,) = from_args(arguments)?;
+                let value = self.admit(state, value)?;
+                self.items().push(value);
+            }
+            "extend" => {
+                let (values,): (&Value,) = from_args(arguments)?;
+                state.format(if values.is_undefined() { values.clone() } else { Value::from("") })?;
+                let values: Result<Vec<_>, _> = values.try_iter()?.map(|value| self.admit(state, &value)).collect();
+                self.items().extend(values?);
+            }
+            "insert" => {
+                let (index, value): (i64, &Value) = from_args(arguments)?;
+                let (index, value) = (self.index(index).max(0) as usize, self.admit(state, value)?);
+                let mut items = self.items();
+                let length = items.len();
+                state.consume_fuel(length as u64)?;
+                items.insert(index.min(length), value);
+            }
+            "remove" => {
+                let (value,): (&Value,) = from_args(arguments)?;
+                let index = self.position(state, value)?;
+                self.items().remove(index);
+            }
+            "index" => {
+                let (value,): (&Value,) = from_args(arguments)?;
+                return self.position(state, value).map(Value::from);
+            }
+            "pop" => {
+                let (index,): (Option<i64>,) = from_args(arguments)?;
+                let index = usize::try_from(self.index(index.unwrap_or(-1))).ok();
+                let mut items = self.items();
+                let index = index.filter(|index| *index < items.len());
+                let index = index.ok_or_else(|| invalid("the list has no such item to pop".into()))?;
+                state.consume_fuel((items.len() - index) as u64)?;
+                return Ok(items.remove(index));
+            }
+            "copy" => return Ok(Value::from_object(List(Mutex::new(self.items().clone())))),
+            _ => return Err(ErrorKind::UnknownMethod.into()),
+        }
+        Ok(Value::from(()))
+    }
+}

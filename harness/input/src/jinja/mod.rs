@@ -1,0 +1,163 @@
+//! Jinja as Python's Jinja2 renders it, within limits, with errors that have their place.
+
+mod explain;
+mod list;
+mod rendered;
+mod source;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
+
+pub use explain::reason;
+pub use rendered::Rendered;
+use source::Source;
+
+use crate::{Diagnostic, read_text};
+
+/// One unit is one instruction, or 64 bytes made.
+const FUEL: u64 = 5_000_000;
+/// A macro call costs about 5, and an include 10.
+const RECURSION: usize = 200;
+const MAX_NESTING: usize = 64;
+
+/// An environment in which an undefined name is false in a condition, and an error anywhere else.
+pub fn environment() -> Environment<'static> {
+    let mut env = Environment::new();
+    // Without it, a release build would not say which name is undefined.
+    env.set_debug(true);
+    env.set_syntax(syntax());
+    env.set_fuel(Some(FUEL));
+    env.set_recursion_limit(RECURSION);
+    env.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    env.set_auto_escape_callback(|_| AutoEscape::None);
+    env.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    env.set_formatter(|out, state, value| {
+        refuse_undefined(state, value)?;
+        minijinja::escape_formatter(out, state, value)
+    });
+    for name in ["join", "string", "tojson"] {
+        env.add_filter(name, move |state: &mut State, arguments: minijinja::value::Rest<Value>| {
+            arguments.iter().try_for_each(|argument| refuse_undefined(state, argument))?;
+            builtin(name).call(state, &arguments)
+        });
+    }
+    env
+}
+
+fn builtin(filter: &str) -> Value {
+    match filter {
+        "join" => Value::from_function(minijinja::filters::join),
+        "string" => Value::from_function(minijinja::filters::string),
+        _ => Value::from_function(minijinja::filters::tojson),
+    }
+}
+
+fn syntax() -> SyntaxConfig {
+    SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
+}
+
+/// Fails if a value holds an undefined one, which minijinja would print as `undefined` or as nothing.
+fn refuse_undefined(state: &mut State, value: &Value) -> Result<(), Error> {
+    walk(state, value, 0, &mut |state, item, depth| {
+        // Formatting it raises the error that names it.
+        if depth > 0 && item.is_undefined() { state.format(item.clone()).map(drop) } else { Ok(()) }
+    })
+}
+
+/// Visits a value and all that it holds, paying for each. A value that holds itself nests too deeply.
+fn walk(
+    state: &mut State,
+    value: &Value,
+    depth: usize,
+    visit: &mut dyn FnMut(&mut State, &Value, usize) -> Result<(), Error>,
+) -> Result<(), Error> {
+    if depth > MAX_NESTING {
+        return Err(Error::new(ErrorKind::InvalidOperation, format!("a value nests deeper than {MAX_NESTING} levels")));
+    }
+    visit(state, value, depth)?;
+    let kind = value.kind();
+    // An iterator of unknown length could be used up by looking at it.
+    if matches!(kind, ValueKind::Seq | ValueKind::Map | ValueKind::Iterable) && value.len().is_some() {
+        for item in value.try_iter()? {
+            state.consume_fuel(1)?;
+            let item = if kind == ValueKind::Map { value.get_item(&item)? } else { item };
+            walk(state, &item, depth + 1, visit)?;
+        }
+    }
+    Ok(())
+}
+
+/// A template's text, and where it comes from.
+#[derive(Clone, Debug)]
+pub struct Document {
+    /// What messages call it.
+    pub name: PathBuf,
+    pub text: String,
+    /// What its imports and includes are relative to.
+    pub folder: PathBuf,
+}
+
+impl Document {
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Diagnostic> {
+        let path = path.as_ref();
+        Ok(Self { name: path.into(), text: read_text(path)?, folder: path.parent().unwrap_or(path).into() })
+    }
+
+    pub fn render(&self, env: &Environment<'static>, context: impl Into<Value>) -> Result<Rendered, Diagnostic> {
+        self.render_after("", env, context)
+    }
+
+    /// Renders the template as if it began with `prelude`, which positions do not count.
+    pub fn render_after(
+        &self,
+        prelude: &str,
+        env: &Environment<'static>,
+        context: impl Into<Value>,
+    ) -> Result<Rendered, Diagnostic> {
+        // No import can have this name.
+        const MAIN: &str = "\0";
+        let context = context.into();
+        let loaded = Arc::new(Mutex::new(Sources::new()));
+        let mut env = env.clone();
+        source::add_functions(&mut env);
+        env.set_loader({
+            let (document, prelude, loaded) = (self.clone(), prelude.to_owned(), loaded.clone());
+            move |name| {
+                let path = document.folder.join(name);
+                let (source, code) = if name == MAIN {
+                    Source::prepare(&document.name, document.text.clone(), &prelude)
+                } else if path.is_file() {
+                    let unreadable = |cause| Error::from(ErrorKind::BadInclude).with_source(cause);
+                    Source::prepare(&path, read_text(&path).map_err(unreadable)?, "")
+                } else {
+                    return Ok(None);
+                };
+                loaded.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), source);
+                Ok(Some(code))
+            }
+        });
+        let result = env.get_template(MAIN).and_then(|template| template.render_with_spans(context.clone()));
+        let sources = std::mem::take(&mut *loaded.lock().unwrap_or_else(PoisonError::into_inner));
+        match result {
+            Ok((text, spans)) => Ok(Rendered::new(&self.name, text, spans, sources)),
+            Err(error) => Err(explain::explain(&error, &sources, &context)),
+        }
+    }
+}
+
+/// The files that one rendering read, by their names in the environment.
+type Sources = HashMap<String, Source>;
+
+/// Renders a file. Its imports and includes are relative to its folder.
+pub fn render_file(
+    env: &Environment<'static>,
+    path: impl AsRef<Path>,
+    context: impl Into<Value>,
+) -> Result<String, Diagnostic> {
+    Ok(Document::read(path)?.render(env, context)?.text)
+}

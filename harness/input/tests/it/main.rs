@@ -1,0 +1,4 @@
+mod jinja;
+mod template;
+mod text;
+mod yaml;
