@@ -1,0 +1,177 @@
+//! The [`Shell`] of both targets, on the system's `ssh`.
+
+mod connection;
+mod script;
+mod transfer;
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::process::Child;
+use tokio::sync::Mutex;
+
+use self::connection::Connection;
+pub use self::connection::interactive;
+use self::script::{Ending, Place, SWEEP, Script};
+use self::transfer::Existing;
+use crate::{Cause, Command, Fault, Node, Output, Result, RunContext, Secrets, Shell};
+
+/// Locked while it connects, so that commands that arrive together share the connection.
+type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
+
+pub struct Ssh {
+    folder: PathBuf,
+    secrets: Secrets,
+    patience: Duration,
+    /// Tells this attempt's processes and folders from any other's.
+    id: String,
+    /// By the node's id.
+    connections: Mutex<HashMap<String, Slot>>,
+    /// Ends what the runner's commands left in the background, once its standard input closes.
+    sweeper: Mutex<Option<Child>>,
+}
+
+impl Ssh {
+    /// Host keys go in `folder`.
+    pub fn new(folder: &Path, context: &RunContext) -> Self {
+        Self {
+            folder: folder.into(),
+            secrets: context.secrets.clone(),
+            patience: Duration::from_secs(120),
+            id: random_word(),
+            connections: Mutex::default(),
+            sweeper: Mutex::default(),
+        }
+    }
+
+    /// For how long a node that refuses connections is tried again: two minutes unless set.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
+    }
+
+    async fn connection(&self, node: &Node) -> Result<Arc<Connection>> {
+        let slot = self.connections.lock().await.entry(node.id.clone()).or_default().clone();
+        let mut slot = slot.lock().await;
+        match slot.as_ref() {
+            Some(connection) if connection.is_open().await => Ok(connection.clone()),
+            _ => Ok(slot.insert(Connection::open(node, &self.folder, self.patience).await?.into()).clone()),
+        }
+    }
+
+    fn script(&self, command: &Command, place: Place<'_>) -> Result<Script> {
+        Script::new(command, place, format!("{}-{}", self.id, random_word()))
+    }
+
+    async fn run_here(&self, command: &Command) -> Result<Output> {
+        let script = self.script(command, Place::Runner)?;
+        let start = |line: &str, shell: &str, output: fn() -> Stdio| {
+            let mut shell = tokio::process::Command::new(shell);
+            shell.args(["-c", line]).process_group(0).stdin(Stdio::piped()).stdout(output()).stderr(output());
+            shell.spawn().map_err(|error| Fault::cannot("start a shell", error))
+        };
+        if let sweeper @ None = &mut *self.sweeper.lock().await {
+            *sweeper = Some(start(&format!("read -r\n{SWEEP}sweep {}-", self.id), "bash", Stdio::null)?);
+        }
+        match script.run(start(&script.launcher, "/bin/sh", Stdio::piped)?, command, &self.secrets).await? {
+            Ending::Exited(output) => Ok(output),
+            Ending::NoFolder => {
+                Err(Fault::cannot(format_args!("run in {}", command.folder.display()), "no such folder"))
+            }
+            Ending::Unseen(words) => Err(Fault::cannot("run the command", "its supervisor died").detail(words)),
+        }
+    }
+
+    async fn run_on(&self, node: &Node, command: &Command) -> Result<Output> {
+        // In the home folder, which nodes share, so that a job finds the folder that it was submitted from.
+        let mut hasher = DefaultHasher::new();
+        command.folder.hash(&mut hasher);
+        let copy = format!(".shakedown/{}-{:08x}", self.id, hasher.finish() as u32);
+        let script = self.script(command, Place::Node(&copy))?;
+        let connection = self.connection(node).await?;
+        let run = async || {
+            let _session = connection.sessions.acquire().await;
+            let mut ssh = connection.session(&script.launcher);
+            let child = ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+            script.run(child.map_err(|error| cannot_start("ssh", &error))?, command, &self.secrets).await
+        };
+        let mut ending = run().await?;
+        if let Ending::NoFolder = ending {
+            connection.upload(node, &command.folder, &copy, Existing::Keep).await?;
+            ending = run().await?;
+        }
+        match ending {
+            Ending::Exited(output) => Ok(output),
+            Ending::NoFolder => {
+                Err(Fault::cannot(format_args!("run on {}", node.name), format_args!("~/{copy} is gone")))
+            }
+            Ending::Unseen(words) => Err(connection.fault(&format!("lost the connection to {}", node.name), &words)),
+        }
+    }
+
+    /// A master may take a minute to notice that its connection is dead.
+    async fn forget_if_lost<T>(&self, node: &Node, result: Result<T>) -> Result<T> {
+        if result.as_ref().is_err_and(|fault| fault.cause == Cause::Connection) {
+            self.disconnect(node).await;
+        }
+        result
+    }
+}
+
+#[async_trait]
+impl Shell for Ssh {
+    async fn run(&self, node: Option<&Node>, command: &Command) -> Result<Output> {
+        match node {
+            Some(node) => self.forget_if_lost(node, self.run_on(node, command).await).await,
+            None => self.run_here(command).await,
+        }
+    }
+
+    async fn upload(&self, node: &Node, from: &Path, to: &str) -> Result<()> {
+        let uploaded = self.connection(node).await?.upload(node, from, to, Existing::Overwrite).await;
+        self.forget_if_lost(node, uploaded).await
+    }
+
+    async fn collect(&self, node: &Node, globs: &[String], into: &Path) -> Result<Vec<String>> {
+        let collected = self.connection(node).await?.collect(node, globs, into, &self.secrets).await;
+        self.forget_if_lost(node, collected).await
+    }
+
+    async fn disconnect(&self, node: &Node) {
+        self.connections.lock().await.remove(&node.id);
+    }
+
+    async fn close(&self) {
+        self.connections.lock().await.clear();
+        let sweeper = self.sweeper.lock().await.take();
+        if let Some(mut sweeper) = sweeper {
+            // Waiting closes its standard input.
+            sweeper.wait().await.ok();
+        }
+    }
+}
+
+fn random_word() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// One word for any POSIX shell, always in single quotes.
+fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+pub(crate) fn cannot_start(program: &str, error: &io::Error) -> Fault {
+    match error.kind() {
+        io::ErrorKind::NotFound => Fault::new(
+            Cause::Infrastructure,
+            format!("`{program}` is missing: install it with `sudo apt-get install openssh-client`"),
+        ),
+        _ => Fault::cannot(format_args!("start `{program}`"), error),
+    }
+}

@@ -1,0 +1,6 @@
+mod connections;
+mod process;
+mod processes;
+mod rig;
+mod scripts;
+mod transfers;
