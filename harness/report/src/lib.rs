@@ -1,1 +1,26 @@
-//! The reports of a shakedown run.
+//! Everything that is made from a run's journal: its exit status, the console, the report files and the history.
+
+mod commands;
+mod console;
+mod counts;
+pub mod external;
+mod files;
+mod groups;
+mod history;
+mod junit;
+mod logs;
+mod markdown;
+mod report;
+mod status;
+mod summary;
+mod text;
+mod usage;
+
+pub use console::{Console, say};
+pub use counts::{Metric, metrics};
+pub use files::{WriteError, write_all, write_cell};
+pub use history::{History, PastRun, TestHistory, Trend};
+pub use markdown::markdown;
+pub use status::{exit_status, merged_exit_status};
+pub use summary::{merged_summary, summary};
+pub use text::{plain, span};

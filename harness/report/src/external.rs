@@ -1,0 +1,103 @@
+//! The JUnit that an external command writes.
+
+use std::path::Path;
+use std::time::Duration;
+
+use itertools::Itertools;
+use roxmltree::{Document, Node};
+use shakedown_journal::{Cause, Fault, Outcome};
+
+use crate::text::{clip, one_line};
+
+/// The end of a traceback says the most. The whole of it stays in the command's own file.
+const MOST_DETAIL: usize = 16 << 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    pub name: String,
+    pub time: Option<Duration>,
+    /// Without one, it passed.
+    pub fault: Option<Fault>,
+    pub properties: Vec<(String, String)>,
+    pub output: String,
+}
+
+/// The test cases in a JUnit file, of which there is at least one.
+pub fn read(path: &Path) -> Result<Vec<Case>, Fault> {
+    let unusable = |why: String| Fault::cannot(format_args!("read the results in {}", path.display()), why);
+    let bytes = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
+    let text = String::from_utf8_lossy(&bytes);
+    if text.trim().is_empty() {
+        return Err(unusable("the file is empty".into()));
+    }
+    let document = Document::parse(&text).map_err(|error| unusable(error.to_string()))?;
+    // pytest leaves a test case without a name for a test that was interrupted.
+    let (named, cut_short): (Vec<_>, Vec<_>) = document
+        .descendants()
+        .filter(|node| node.has_tag_name("testcase"))
+        .partition(|node| node.has_attribute("name"));
+    let mut cases = named.into_iter().map(case).collect_vec();
+    if cases.is_empty() {
+        return Err(unusable("it has no test case".into()));
+    }
+    let claims = |name| document.descendants().any(|node| node.attribute(name).is_some_and(|number| number != "0"));
+    let all_green = !cases.iter().any(|case| matches!(outcome(case), Outcome::Failed | Outcome::Error));
+    if all_green && (claims("failures") || claims("errors")) {
+        return Err(unusable("it counts failures or errors that none of its test cases shows".into()));
+    }
+    cases.extend(cut_short.into_iter().map(|node| Case {
+        name: "unnamed".into(),
+        fault: Some(Fault::new(Cause::Interrupted, "the command stopped in the middle of a test")),
+        ..case(node)
+    }));
+    Ok(cases)
+}
+
+/// The first failure, else the first error, else a skip if all were skipped.
+pub fn verdict(cases: &[Case]) -> Option<Fault> {
+    let having = |wanted| cases.iter().filter(move |case| outcome(case) == wanted);
+    let mut red = having(Outcome::Failed).chain(having(Outcome::Error));
+    match (red.next(), cases.first()) {
+        (Some(first), _) => {
+            let others = red.filter_map(|case| Some(format!("also {}: {}", case.name, case.fault.as_ref()?)));
+            Some(first.fault.clone()?.detail(others.take(20).join("\n")))
+        }
+        (None, None) => Some(Fault::new(Cause::Infrastructure, "the command reported no test case")),
+        (None, Some(first)) => first.fault.clone().filter(|_| having(Outcome::Passed).next().is_none()),
+    }
+}
+
+pub(crate) fn outcome(case: &Case) -> Outcome {
+    case.fault.as_ref().map_or(Outcome::Passed, Fault::outcome)
+}
+
+fn case(node: Node) -> Case {
+    let child = |tag| node.children().find(|child| child.has_tag_name(tag));
+    let attribute = |node: Node, name| node.attribute(name).unwrap_or_default().to_owned();
+    // pytest writes `error` when a fixture broke, so the test itself has given no verdict.
+    let kinds = [("failure", Cause::Step), ("error", Cause::Infrastructure), ("skipped", Cause::NotApplicable)];
+    let properties = node.descendants().filter(|node| node.has_tag_name("property"));
+    Case {
+        name: attribute(node, "name"),
+        time: node.attribute("time").and_then(|time| Duration::try_from_secs_f64(time.parse().ok()?).ok()),
+        fault: kinds.into_iter().find_map(|(tag, cause)| Some(fault(child(tag)?, cause))),
+        properties: properties.map(|node| (attribute(node, "name"), attribute(node, "value"))).collect(),
+        output: ["system-out", "system-err"].into_iter().filter_map(child).map(text_of).join("\n"),
+    }
+}
+
+fn fault(node: Node, cause: Cause) -> Fault {
+    let text = text_of(node);
+    let mut lines = node.attribute("message").into_iter().flat_map(str::lines).chain(text.lines().rev());
+    let summary = one_line(lines.find(|line| !line.trim().is_empty()).unwrap_or(node.tag_name().name()));
+    // A pytest traceback ends in `FILE:LINE: EXCEPTION`.
+    let last_word = text.lines().last().and_then(|line| line.split_once(": "));
+    let is_place = |place: &&str| place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
+    let location = last_word.map(|(place, _)| place).filter(is_place).map(str::to_owned);
+    Fault { location, ..Fault::new(cause, clip(summary.trim(), 300)).detail(&text) }
+}
+
+fn text_of(node: Node) -> String {
+    let text: String = node.children().filter(Node::is_text).filter_map(|node| node.text()).collect();
+    text[text.ceil_char_boundary(text.len().saturating_sub(MOST_DETAIL))..].trim_end().to_owned()
+}

@@ -1,0 +1,116 @@
+//! Cells that went wrong in the same way.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use shakedown_journal::{Cause, Fault, Outcome};
+use shakedown_suite::Test;
+
+use crate::report::Entry;
+use crate::text::{clip, plain};
+
+pub(crate) struct Group<'a> {
+    pub outcome: Outcome,
+    /// Its first cell's.
+    pub fault: &'a Fault,
+    pub entries: Vec<&'a Entry<'a>>,
+    /// `all 6 are rhel9`, if its cells have something in common that sets them apart.
+    pub shared: Option<String>,
+}
+
+/// Failures, then errors, flaky cells and skipped ones; among those the largest group first.
+pub(crate) fn groups<'a>(entries: &'a [Entry<'a>]) -> Vec<Group<'a>> {
+    let mut groups = IndexMap::new();
+    for entry in entries {
+        let Some(fault) = entry.fault.as_ref().filter(|_| entry.outcome != Outcome::Passed) else { continue };
+        // Two steps can fail in the same words for different reasons. Two clusters seldom do.
+        let place = fault.location.as_ref().filter(|_| matches!(fault.cause, Cause::Step | Cause::Timeout));
+        let group = || Group { outcome: entry.outcome, fault, entries: vec![], shared: None };
+        groups.entry((entry.outcome, signature(fault), place)).or_insert_with(group).entries.push(entry);
+    }
+    let mut groups = groups.into_values().collect_vec();
+    if groups.iter().any(|group| group.entries.len() > 1) {
+        let census = Census::of(entries);
+        groups.iter_mut().for_each(|group| group.shared = census.shared(&group.entries));
+    }
+    let order = [Outcome::Failed, Outcome::Error, Outcome::Flaky, Outcome::Skipped];
+    groups.sort_by_key(|group| (order.iter().position(|&o| o == group.outcome), Reverse(group.entries.len())));
+    groups
+}
+
+/// What stays the same when a fault happens again. Words with a digit are ids, places, types and measurements.
+pub(crate) fn signature(fault: &Fault) -> String {
+    let summary = plain(&fault.summary);
+    let words = summary.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|word| !word.is_empty());
+    let steady =
+        words.map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word }).dedup().join(" ");
+    format!("{}: {}", cause_name(fault.cause), clip(&steady, 300))
+}
+
+pub(crate) fn cause_name(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Step => "step",
+        Cause::Stack => "stack",
+        Cause::Cluster => "cluster",
+        Cause::Timeout => "timeout",
+        Cause::Capacity => "capacity",
+        Cause::Quota => "quota",
+        Cause::SharedStack => "shared stack",
+        Cause::Connection => "connection",
+        Cause::Infrastructure => "infrastructure",
+        Cause::Input => "input",
+        Cause::Interrupted => "interrupted",
+        Cause::NotApplicable => "not applicable",
+        Cause::Lacking => "lacking",
+    }
+}
+
+/// Where to look first.
+pub(crate) fn blame(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Step | Cause::Stack | Cause::Cluster | Cause::Timeout => "product",
+        Cause::Capacity | Cause::Quota | Cause::SharedStack | Cause::Connection | Cause::Infrastructure => {
+            "infrastructure"
+        }
+        Cause::Input | Cause::NotApplicable => "scenario",
+        Cause::Interrupted => "interruption",
+        Cause::Lacking => "target",
+    }
+}
+
+/// How many cells there are in a test or in the run, and how many of them have each value of each dimension.
+struct Census<'a>(HashMap<Option<&'a Test>, (usize, ValueCounts<'a>)>);
+type ValueCounts<'a> = HashMap<(&'static str, &'a str), usize>;
+
+impl<'a> Census<'a> {
+    fn of(entries: &[Entry<'a>]) -> Self {
+        let mut census = HashMap::<_, (usize, ValueCounts)>::new();
+        for entry in entries {
+            for among in [None, Some(&*entry.record.cell.test)] {
+                let (cells, values) = census.entry(among).or_default();
+                *cells += 1;
+                entry.dimensions().for_each(|value| *values.entry(value).or_default() += 1);
+            }
+        }
+        Self(census)
+    }
+
+    fn shared(&self, entries: &[&Entry<'a>]) -> Option<String> {
+        let [first, _, ..] = entries else { return None };
+        let one_test = entries.iter().map(|entry| &entry.record.cell.test).all_equal();
+        let (cells, values) = &self.0[&one_test.then_some(&*first.record.cell.test)];
+        // That all failures use Slurm says nothing when nearly all cells do.
+        let telling = |value: &(_, _)| {
+            let share = values[value] as f64 / *cells as f64;
+            let unlikely = share < 0.9 && share.powf(entries.len() as f64) <= 0.5;
+            share < 1.0 && (unlikely || values[value] == entries.len())
+        };
+        let common = first.dimensions().filter(|&value| entries.iter().all(|e| e.dimensions().contains(&value)));
+        let word = |(name, value): (_, &str)| if name == "region" { format!("in {value}") } else { value.to_owned() };
+        let words = common.filter(telling).sorted_by_key(|value| values[value]).map(word).join(", ");
+        let all = if entries.len() == 2 { "both".to_owned() } else { format!("all {}", entries.len()) };
+        (!words.is_empty()).then(|| format!("{all} are {words}"))
+    }
+}

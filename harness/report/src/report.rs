@@ -1,0 +1,149 @@
+//! What all reports show: the cells of one or more runs, each with its verdict.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use shakedown_journal::{Attempt, CellRecord, Fate, Fault, Outcome, Run, StepStatus, TargetKind};
+
+use crate::commands;
+use crate::counts::Counts;
+use crate::status::{Scope, Status, gaps};
+
+pub(crate) const LABELS_ONLY: &str = "On the local target, region, instance and OS are only labels.";
+
+pub(crate) struct Report<'a> {
+    pub runs: Vec<(&'a Path, &'a Run)>,
+    pub entries: Vec<Entry<'a>>,
+    pub counts: Counts,
+    pub status: Status,
+    pub gaps: Vec<String>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(runs: &'a [(PathBuf, Run)], scope: Scope) -> Self {
+        Self::of(runs.iter().map(|(folder, run)| (folder.as_path(), run)).collect(), scope)
+    }
+
+    pub fn of(runs: Vec<(&'a Path, &'a Run)>, scope: Scope) -> Self {
+        let entries = runs.iter().flat_map(|&(folder, run)| Entry::all(folder, run)).collect_vec();
+        let bare = runs.iter().map(|&(_, run)| run).collect_vec();
+        let counts = entries.iter().map(|entry| entry.outcome).collect();
+        Self { status: Status::of(&bare, scope), gaps: gaps(&bare, scope), counts, entries, runs }
+    }
+
+    pub fn target(&self) -> TargetKind {
+        self.runs.first().map(|(_, run)| run.info.target).unwrap_or_default()
+    }
+
+    /// `run ID`, `run ID (shard 1/3)` or `3 runs`.
+    pub fn name(&self) -> String {
+        match self.runs[..] {
+            [(_, Run { info, .. })] => match info.shard {
+                Some(shard) => format!("run {} (shard {}/{})", info.id, shard.number, shard.total),
+                None => format!("run {}", info.id),
+            },
+            _ => format!("{} runs", self.runs.len()),
+        }
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.runs.iter().map(|(_, run)| run.started).min().unwrap_or_default()
+    }
+
+    pub fn duration(&self) -> Duration {
+        between(self.started(), self.runs.iter().map(|(_, run)| run.last_seen).max().unwrap_or_default())
+    }
+
+    /// Each resource that was left behind, with the reason and its run's folder.
+    pub fn leaks(&self) -> impl Iterator<Item = (String, &'a str, &'a Path)> {
+        let of_run =
+            |&(folder, run): &(&'a Path, &'a Run)| run.leaks().map(move |(r, why)| (r.to_string(), why, folder));
+        self.runs.iter().flat_map(of_run)
+    }
+
+    /// One command for each run that leaked or kept something.
+    pub fn clean_commands(&self) -> Vec<String> {
+        let has_remains = |run: &Run| run.resources.iter().any(|record| !matches!(record.fate, Fate::Removed(_)));
+        self.runs.iter().filter(|(_, run)| has_remains(run)).map(|(folder, _)| commands::clean(folder)).collect()
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = &'a str> {
+        self.runs.iter().flat_map(|(_, run)| &run.notes).map(String::as_str).unique()
+    }
+}
+
+/// The properties by which cells are counted, under the names that users' CI knows.
+pub(crate) const DIMENSIONS: [&str; 5] = ["region", "instance", "os", "scheduler", "feature"];
+
+/// A cell with its verdict.
+pub(crate) struct Entry<'a> {
+    /// Its run's.
+    pub folder: &'a Path,
+    pub run: &'a Run,
+    pub record: &'a CellRecord,
+    pub outcome: Outcome,
+    /// For a flaky cell, what went wrong before it passed.
+    pub fault: Option<Fault>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(folder: &'a Path, run: &'a Run, record: &'a CellRecord) -> Self {
+        let (outcome, fault) = record.verdict();
+        let earlier = || record.first_failure().filter(|_| outcome == Outcome::Flaky).cloned();
+        Self { folder, run, record, outcome, fault: fault.or_else(earlier) }
+    }
+
+    pub fn all(folder: &'a Path, run: &'a Run) -> impl Iterator<Item = Self> {
+        run.cells.iter().map(move |record| Self::new(folder, run, record))
+    }
+
+    pub fn id(&self) -> &'a str {
+        &self.record.cell.id
+    }
+
+    pub fn is_red(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed | Outcome::Error)
+    }
+
+    /// Where it ran, which for a reserved cell its id does not say.
+    pub fn region(&self) -> &'a str {
+        let site = self.record.attempts.last().map(|attempt| attempt.site.region.as_str());
+        self.record.cell.place.region().or(site).unwrap_or("reserved")
+    }
+
+    /// Its value for each of [`DIMENSIONS`].
+    pub fn values(&self) -> [Option<&'a str>; 5] {
+        let cell = &self.record.cell;
+        let (instance, os, scheduler) = (cell.instance.as_deref(), cell.os.as_deref(), cell.scheduler.as_deref());
+        [Some(self.region()), instance, os, scheduler, Some(cell.test.feature())]
+    }
+
+    pub fn dimensions(&self) -> impl Iterator<Item = (&'static str, &'a str)> + use<'a> {
+        DIMENSIONS.into_iter().zip(self.values()).filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// Of all its attempts.
+    pub fn duration(&self) -> Duration {
+        self.record.attempts.iter().map(|attempt| self.duration_of(attempt)).sum()
+    }
+
+    pub fn duration_of(&self, attempt: &Attempt) -> Duration {
+        between(attempt.started, attempt.ended.unwrap_or(self.run.last_seen))
+    }
+
+    pub fn skipped_steps(&self) -> usize {
+        let steps = self.record.attempts.last().into_iter().flat_map(|attempt| &attempt.steps);
+        steps.filter(|step| step.status == StepStatus::Skipped).count()
+    }
+
+    pub fn rerun(&self) -> String {
+        commands::rerun(self.folder, self.record)
+    }
+}
+
+/// Zero if the clock was set back.
+pub(crate) fn between(from: Timestamp, to: Timestamp) -> Duration {
+    to.duration_since(from).try_into().unwrap_or_default()
+}
