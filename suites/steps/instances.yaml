@@ -1,0 +1,19 @@
+description: Gives the cluster's pending and running instances, as EC2 describes them.
+parameters:
+  tagged: {} # such as {queue-name: queue1}, for the tags that start with `parallelcluster:`
+steps:
+  - name: describe the instances
+    node: runner
+    env:
+      FILTERS: >-
+        Name=instance-state-name,Values=pending,running
+        Name=tag:parallelcluster:cluster-name,Values={{ cluster.clusterName }}
+        {% for key, value in tagged | items %}Name=tag:parallelcluster:{{ key }},Values={{ value }} {% endfor %}
+    run: |
+      read -ra filters <<< "$FILTERS"
+      aws ec2 describe-instances --filters "${filters[@]}" --query 'Reservations[].Instances[]' --output json
+    capture:
+      found: stdout | from_json
+results:
+  instances: found
+  images: found | map(attribute="ImageId") | list
