@@ -1,5 +1,19 @@
 //! Decides when each of shakedown's cells starts and what is reserved for it.
+//!
+//! The [`Scheduler`] is a synchronous state machine with no clock and no I/O: [`Event`]s go in and [`Action`]s come
+//! out. The same code drives a real run and a forecast.
 
+mod board;
+mod grouping;
+mod hold;
+mod need;
+mod pool;
 mod protocol;
+mod queue;
+mod scheduler;
+mod search;
+mod seats;
+mod slots;
 
 pub use protocol::*;
+pub use scheduler::Scheduler;

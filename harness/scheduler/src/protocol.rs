@@ -42,7 +42,7 @@ pub struct Limits {
     pub max_failures: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Part {
     pub kind: ReservationKind,
     pub instance_type: String,
@@ -98,13 +98,14 @@ pub enum Event {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// Find one zone for all parts, trying the regions in order.
+    /// Find one zone for all parts, trying the regions in order. A block must have its count free and last `until`.
     Reserve {
         hold: HoldId,
         parts: Vec<Part>,
         regions: Vec<String>,
         until: Duration,
     },
+    /// Either the counts or the end date are new, never both. Parts that are blocks stay as they are.
     Modify {
         hold: HoldId,
         counts: Vec<u32>,
@@ -133,7 +134,7 @@ pub enum Action {
 pub enum Finish {
     /// Its attempts decide.
     Attempted,
-    /// It never started, for lack of the capacity that this hold sought.
+    /// It never started, for lack of the capacity that this hold, the last of perhaps several, sought.
     NotReserved(HoldId),
     /// It never started, because the run stopped.
     Stopped,
