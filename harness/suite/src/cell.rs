@@ -1,5 +1,6 @@
 //! One cell of a suite's matrix. These types are part of the journal's format.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -43,6 +44,64 @@ impl Cell {
     pub fn with_label(&self, label: &str) -> Self {
         let open = self.id.strip_suffix(']').unwrap_or(&self.id);
         Self { id: format!("{open}-{label}]"), ..self.clone() }
+    }
+
+    /// What stands between the brackets of the id, before any label.
+    pub(crate) fn id_parts(&self) -> impl Iterator<Item = &str> {
+        let dimensions = [&self.instance, &self.os, &self.scheduler].into_iter().filter_map(Option::as_deref);
+        [self.place.label()].into_iter().chain(dimensions).chain([self.place.zone().unwrap_or("None")])
+    }
+
+    /// The id that the suite gave the cell, before it gained the labels of variants.
+    pub fn base_id(&self) -> Cow<'_, str> {
+        let Test { suite, file, function } = &*self.test;
+        let name = suite.len() + "/".len() + file.len() + "::".len() + function.len();
+        let end = name + self.id_parts().map(|part| 1 + part.len()).sum::<usize>();
+        let Some(labels) = self.id.get(end..).filter(|rest| rest.starts_with('-')) else {
+            return self.id.as_str().into();
+        };
+        let copy = labels[1..].split(['-', ']']).next().filter(|label| is_copy_label(label));
+        format!("{}]", &self.id[..end + copy.map_or(0, |label| 1 + label.len())]).into()
+    }
+
+    /// The cell's value on an axis, as a suite file has it.
+    pub fn value(&self, axis: Axis) -> Option<&str> {
+        match axis {
+            Axis::Regions => Some(self.place.name()),
+            Axis::Instances => self.instance.as_deref(),
+            Axis::Oss => self.os.as_deref(),
+            Axis::Schedulers => self.scheduler.as_deref(),
+        }
+    }
+}
+
+/// Cells that would share an id get this and a number, from the second on.
+pub(crate) const COPY_LABEL: &str = "dup";
+
+pub(crate) fn is_copy_label(label: &str) -> bool {
+    label.strip_prefix(COPY_LABEL).is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+/// A list of a `dimensions` entry whose values multiply the cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Axis {
+    Regions,
+    Instances,
+    Oss,
+    Schedulers,
+}
+
+impl Axis {
+    pub const ALL: [Self; 4] = [Self::Regions, Self::Instances, Self::Oss, Self::Schedulers];
+
+    /// Its key in a suite file, and its flag's name.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Regions => "regions",
+            Self::Instances => "instances",
+            Self::Oss => "oss",
+            Self::Schedulers => "schedulers",
+        }
     }
 }
 
@@ -91,6 +150,19 @@ pub enum Place {
 }
 
 impl Place {
+    /// The region, zone id or reservation variable that stands under `regions`.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Region(name) | Self::Zone { zone: name, .. } => name,
+            Self::Reserved(request) => &request.variable,
+        }
+    }
+
+    /// The region, or `reserved`, which keeps a cell's id the same wherever it lands.
+    pub fn label(&self) -> &str {
+        self.region().unwrap_or("reserved")
+    }
+
     pub fn region(&self) -> Option<&str> {
         match self {
             Self::Region(region) | Self::Zone { region, .. } => Some(region),

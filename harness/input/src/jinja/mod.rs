@@ -133,7 +133,9 @@ impl Document {
                     Source::prepare(&document.name, document.text.clone(), &prelude)
                 } else if path.is_file() {
                     let unreadable = |cause| Error::from(ErrorKind::BadInclude).with_source(cause);
-                    Source::prepare(&path, read_text(&path).map_err(unreadable)?, "")
+                    let text = read_text(&path).map_err(unreadable)?;
+                    // Jinja2 drops an included file's last line end.
+                    Source::prepare(&path, text.strip_suffix('\n').unwrap_or(&text).to_owned(), "")
                 } else {
                     return Ok(None);
                 };

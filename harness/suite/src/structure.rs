@@ -1,0 +1,164 @@
+//! Reads the tests and their dimensions out of a rendered suite.
+
+use std::collections::HashMap;
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use shakedown_input::yaml::Node;
+use shakedown_input::{Diagnostic, Located, Location, nearest};
+
+use crate::{Axis, Test, reservation};
+
+pub(crate) const SUITES: &str = "test-suites";
+/// Maps a reservation variable to what it stood for on the day when the file was written.
+pub(crate) const PINS: &str = "pinned-reservations";
+pub(crate) const TEST_CONFIG: &str = "test-config";
+pub(crate) const DIMENSIONS: &str = "dimensions";
+pub(crate) const BENCHMARKS: &str = "benchmarks";
+
+/// A name is copied into the id of each of its cells, of which there may be a million.
+const MAX_NAME: usize = 200;
+
+/// One entry of a test's `dimensions`. Its locations are in the rendered text.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub test: Located<Arc<Test>>,
+    pub test_config: Option<Arc<Value>>,
+    pub benchmarks: Option<Arc<Value>>,
+    /// In the order of [`Axis::ALL`]. An axis that is left out is empty.
+    pub axes: [Vec<Located<Arc<str>>>; 4],
+}
+
+pub(crate) struct Structure {
+    pub entries: Vec<Entry>,
+    pub pins: HashMap<String, String>,
+    /// The tests that a later entry of the same name replaces.
+    pub replaced: Vec<Located<Test>>,
+}
+
+pub(crate) fn read(root: &Node) -> Result<Structure, Diagnostic> {
+    let mut blocks: Vec<_> = entries(root, "`test-suites:`")?.filter(|it| it.0 == SUITES).map(|it| it.2).collect();
+    if blocks.is_empty() {
+        if let Some((name, key, _)) = root.entries().find(|(name, ..)| nearest(name, [SUITES]).is_some()) {
+            return Err(unknown_key(name, key, &[SUITES]));
+        }
+        // A fragment, such as one pasted from a pull request.
+        blocks.push(root);
+    }
+
+    let (mut tests, mut replaced) = (IndexMap::new(), Vec::new());
+    for block in blocks {
+        for (suite, suite_key, body) in entries(block, "a map of suites")? {
+            for (name, key, body) in entries(body, &format!("a map of the tests of `{suite}`"))? {
+                let test = test(suite, suite_key, name, key)?;
+                if let Some((earlier, _)) = tests.insert(test.clone(), (&key.location, body)) {
+                    replaced.push(Located { value: test, location: Location::clone(earlier) });
+                }
+            }
+        }
+    }
+
+    let mut found = Vec::new();
+    for (test, (location, body)) in tests {
+        let test = Located { value: Arc::new(test), location: location.clone() };
+        read_test(&test, body, &mut found).map_err(|fault| within(&test, fault))?;
+    }
+    let pins = root.get(PINS).map(Node::deserialize).transpose()?.unwrap_or_default();
+    Ok(Structure { entries: found, pins, replaced })
+}
+
+pub(crate) fn within(test: &Test, fault: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("{test}: {}", fault.message), ..fault }
+}
+
+/// The entries of a map, which is null if they are all commented out.
+fn entries<'a>(
+    node: &'a Node,
+    what: &str,
+) -> Result<impl Iterator<Item = (&'a str, &'a Node, &'a Node)> + use<'a>, Diagnostic> {
+    if node.as_map().is_some() || node.is_null() { Ok(node.entries()) } else { Err(node.expected(what)) }
+}
+
+fn unknown_key(name: &str, key: &Node, known: &[&str]) -> Diagnostic {
+    let fault = Diagnostic::new(format!("unknown key `{name}`")).at(&key.location);
+    fault.help(format!("the keys here are `{}`", known.join("`, `"))).suggest(name, known)
+}
+
+fn refuse_other_keys(node: &Node, known: &[&str]) -> Result<(), Diagnostic> {
+    let mut entries = entries(node, &format!("a map of `{}`", known.join("`, `")))?;
+    entries.find(|(name, ..)| !known.contains(name)).map_or(Ok(()), |(name, key, _)| Err(unknown_key(name, key, known)))
+}
+
+fn is_name(text: &str) -> bool {
+    !text.trim().is_empty()
+        && !text.contains(char::is_control)
+        && (text.len() <= MAX_NAME || reservation::is_meant(text))
+}
+
+/// The parts of a test's name are folders below `suites/`, and must not lead out of it.
+fn is_folder(text: &str) -> bool {
+    is_name(text) && text.len() <= MAX_NAME && Path::new(text).components().all(|it| matches!(it, Component::Normal(_)))
+}
+
+fn test(suite: &str, suite_key: &Node, name: &str, key: &Node) -> Result<Test, Diagnostic> {
+    if !is_folder(suite) || suite.contains("::") {
+        return Err(suite_key.expected("a suite's name").help("tests stand under `test-suites:` and a suite's name"));
+    }
+    let (file, function) = name.split_once("::").unwrap_or_default();
+    let test = Test { suite: suite.into(), file: file.into(), function: function.into() };
+    if is_folder(test.module()) && is_folder(function) {
+        Ok(test)
+    } else {
+        Err(key.expected(format_args!("a test of `{suite}`, written as `FILE.py::TEST`")))
+    }
+}
+
+fn read_test(test: &Located<Arc<Test>>, body: &Node, found: &mut Vec<Entry>) -> Result<(), Diagnostic> {
+    refuse_other_keys(body, &[DIMENSIONS, TEST_CONFIG])?;
+    let test_config = handed_over(body, TEST_CONFIG);
+    let entries =
+        list(body, DIMENSIONS)?.ok_or_else(|| Diagnostic::new("`dimensions` is missing").at(&test.location))?;
+    let [regions, instances, oss, schedulers] = Axis::ALL.map(Axis::key);
+    for entry in entries {
+        refuse_other_keys(entry, &[regions, instances, oss, schedulers, BENCHMARKS])?;
+        let axes =
+            [values(entry, regions)?, values(entry, instances)?, values(entry, oss)?, values(entry, schedulers)?];
+        if axes[0].is_empty() {
+            return Err(Diagnostic::new("`regions` is missing").at(&entry.location));
+        }
+        let benchmarks = handed_over(entry, BENCHMARKS);
+        found.push(Entry { test: test.clone(), test_config: test_config.clone(), benchmarks, axes });
+    }
+    Ok(())
+}
+
+fn handed_over(map: &Node, key: &str) -> Option<Arc<Value>> {
+    map.get(key).filter(|value| !value.is_null()).map(|value| Arc::new(value.to_json()))
+}
+
+fn list<'a>(map: &'a Node, name: &str) -> Result<Option<&'a [Node]>, Diagnostic> {
+    let Some((_, key, value)) = map.entries().rfind(|(key, ..)| *key == name) else { return Ok(None) };
+    match value.as_list() {
+        Some(items @ [_, ..]) => Ok(Some(items)),
+        None if !value.is_null() => {
+            let help = value.as_str().map_or("start each entry with `- `".into(), |text| format!("write `[{text}]`"));
+            Err(value.expected(format_args!("a list under `{name}`")).help(help))
+        }
+        _ => Err(Diagnostic::new(format!("`{name}` is empty, so no cell would run")).at(&key.location)),
+    }
+}
+
+fn values(entry: &Node, key: &str) -> Result<Vec<Located<Arc<str>>>, Diagnostic> {
+    let read = |item: &Node| match item.as_str() {
+        Some(text) if is_name(text) && item.tag.is_none() => {
+            Ok(Located { value: text.into(), location: item.location.clone() })
+        }
+        _ if item.as_list().is_some() => {
+            Err(item.expected(format_args!("a name in `{key}`")).help("a variable that is a list needs no brackets"))
+        }
+        _ => Err(item.expected(format_args!("a name in `{key}`, of 1 to {MAX_NAME} printable characters and no tag"))),
+    };
+    list(entry, key)?.unwrap_or_default().iter().map(read).collect()
+}
