@@ -1,9 +1,10 @@
 //! Decides when each of shakedown's cells starts and what is reserved for it.
 //!
 //! The [`Scheduler`] is a synchronous state machine with no clock and no I/O: [`Event`]s go in and [`Action`]s come
-//! out. The same code drives a real run and a forecast.
+//! out. The same code drives a real run and a [`forecast()`].
 
 mod board;
+mod forecast;
 mod grouping;
 mod hold;
 mod need;
@@ -15,5 +16,6 @@ mod search;
 mod seats;
 mod slots;
 
+pub use forecast::{Bottleneck, Bound, Forecast, Timing, Usage, forecast};
 pub use protocol::*;
 pub use scheduler::Scheduler;
