@@ -11,7 +11,7 @@ use shakedown_journal::{Ending, Run};
 use crate::history::{self, Digest};
 use crate::report::{Entry, Report};
 use crate::status::Scope;
-use crate::{History, counts, junit, markdown};
+use crate::{History, counts, html, junit, markdown};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {}: {cause}", path.display())]
@@ -26,6 +26,16 @@ pub fn write_cell(run: &Run, cell: usize, folder: &Path) -> Result<(), WriteErro
     write(&results_path(&entry), |out| junit::write_cell(&entry, out))
 }
 
+/// Saves what [`History`] needs of a run, once its verdicts can no longer change.
+pub fn write_digest(run: &Run, folder: &Path) -> Result<(), WriteError> {
+    match run.ending {
+        Ending::Ended => {
+            write(&folder.join(history::FILE_NAME), |out| Ok(serde_json::to_writer(out, &Digest::of(run))?))
+        }
+        Ending::Open => Ok(()),
+    }
+}
+
 /// Writes every report on `runs` to `into`, and returns those that could not be written.
 ///
 /// Anywhere but in a single run's own folder this is a merge, in which a missing shard is an error.
@@ -34,7 +44,8 @@ pub fn write_all(runs: &[(PathBuf, Run)], into: &Path, history: &History) -> Vec
     let in_place = matches!(runs, [(folder, _)] if folder == into);
     let report = &Report::new(runs, if in_place { Scope::Own } else { Scope::Merged });
     type Content<'a> = &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync);
-    let files: [(&str, Content); 4] = [
+    let files: [(&str, Content); 5] = [
+        ("report.html", &|out| html::write(report, history, into, out)),
         ("test_report.xml", &|out| junit::write_report(report, out)),
         ("test_report.json", &|out| writeln!(out, "{:#}", counts::json(report))),
         ("summary.md", &|out| out.write_all(markdown::render(report, history).as_bytes())),
@@ -53,9 +64,8 @@ pub fn write_all(runs: &[(PathBuf, Run)], into: &Path, history: &History) -> Vec
 
 /// Adds what the runs' own folders lack.
 fn complete_folders(report: &Report) -> Vec<WriteError> {
-    let ended = report.runs.iter().filter(|(_, run)| run.ending == Ending::Ended);
-    let digests = ended.map(|(folder, run)| (folder.join(history::FILE_NAME), run)).filter(|(path, _)| !path.exists());
-    let digests = digests.map(|(path, run)| write(&path, |out| Ok(serde_json::to_writer(out, &Digest::of(run))?)));
+    let undigested = report.runs.iter().filter(|(folder, _)| !folder.join(history::FILE_NAME).exists());
+    let digests = undigested.map(|(folder, run)| write_digest(run, folder));
     let missing = report.entries.iter().filter(|entry| !results_path(entry).exists());
     let results = missing.map(|entry| write_cell(entry.run, entry.record.index, entry.folder));
     // A full disk is one problem, not one for each cell.

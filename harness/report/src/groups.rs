@@ -108,8 +108,13 @@ impl<'a> Census<'a> {
             share < 1.0 && (unlikely || values[value] == entries.len())
         };
         let common = first.dimensions().filter(|&value| entries.iter().all(|e| e.dimensions().contains(&value)));
-        let word = |(name, value): (_, &str)| if name == "region" { format!("in {value}") } else { value.to_owned() };
-        let words = common.filter(telling).sorted_by_key(|value| values[value]).map(word).join(", ");
+        let word = |(name, value): (_, &str)| match name {
+            "region" => format!("in {value}"),
+            "feature" => format!("tests of {value}"),
+            _ => value.to_owned(),
+        };
+        let words =
+            common.filter(telling).sorted_by_key(|value| (value.0 == "feature", values[value])).map(word).join(", ");
         let all = if entries.len() == 2 { "both".to_owned() } else { format!("all {}", entries.len()) };
         (!words.is_empty()).then(|| format!("{all} are {words}"))
     }

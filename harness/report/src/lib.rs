@@ -7,6 +7,7 @@ pub mod external;
 mod files;
 mod groups;
 mod history;
+mod html;
 mod junit;
 mod logs;
 mod markdown;
@@ -17,8 +18,8 @@ mod text;
 mod usage;
 
 pub use console::{Console, say};
-pub use counts::{Metric, metrics};
-pub use files::{WriteError, write_all, write_cell};
+pub use counts::{Counts, Metric, metrics};
+pub use files::{WriteError, write_all, write_cell, write_digest};
 pub use history::{History, PastRun, TestHistory, Trend};
 pub use markdown::markdown;
 pub use status::{exit_status, merged_exit_status};

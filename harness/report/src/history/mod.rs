@@ -11,7 +11,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
-use shakedown_journal::{Outcome, TargetKind};
+use shakedown_journal::{Outcome, Run, TargetKind};
 use shakedown_suite::Cell;
 
 pub(crate) use self::digest::{Digest, FILE_NAME};
@@ -20,7 +20,7 @@ use crate::counts::Counts;
 use crate::groups::signature;
 use crate::report::Entry;
 
-/// How much a run reads before it starts: half a year of nights with 1,000 cells each.
+/// How much a run reads before it starts: five months of nights with 1,000 cells each.
 const RECENT_BYTES: u64 = 12 << 20;
 /// The length of the date and time at the start of a run's id.
 const TIME_IN_ID: usize = "20270102-081500".len();
@@ -44,7 +44,7 @@ pub enum Trend<'a> {
     New,
     /// It has gone wrong in the same way since that run.
     Known(&'a PastRun),
-    /// It passes, and failed when it was last tested.
+    /// It passes at once, and failed when it was last tested.
     Fixed,
 }
 
@@ -115,18 +115,23 @@ impl History {
         self.tests.get(&test)?.duration(Some(label))
     }
 
+    /// Of the cell at position `cell` in `run`. With no earlier run, nothing is new.
+    pub fn trend(&self, run: &Run, cell: usize) -> Option<Trend<'_>> {
+        self.trend_of(&Entry::new(Path::new(""), run, run.cells.get(cell)?))
+    }
+
     pub(crate) fn trend_of(&self, entry: &Entry) -> Option<Trend<'_>> {
         let (test, label) = key(&entry.record.cell);
         let past = self.tests.get(&test);
         match entry.outcome {
             _ if self.runs.is_empty() => None,
-            Outcome::Passed | Outcome::Flaky => past?.was_failing(label).then_some(Trend::Fixed),
+            Outcome::Passed => past?.was_failing(label).then_some(Trend::Fixed),
             Outcome::Failed | Outcome::Error => {
                 let signature = signature(entry.fault.as_ref()?);
                 let since = past.and_then(|past| past.since(label, &signature));
                 Some(since.map_or(Trend::New, |run| Trend::Known(&self.runs[run])))
             }
-            Outcome::Skipped => None,
+            Outcome::Flaky | Outcome::Skipped => None,
         }
     }
 
