@@ -1,6 +1,6 @@
 description: Gives the cluster's pending and running instances, as EC2 describes them.
 parameters:
-  tagged: {} # such as {queue-name: queue1}, for the tags that start with `parallelcluster:`
+  tagged: {} # tags that they must have, without the prefix `parallelcluster:`
 steps:
   - name: describe the instances
     node: runner

@@ -1,0 +1,2 @@
+#!/bin/bash
+echo "custom action $1"

@@ -1,0 +1,28 @@
+description: Requires that every file system is mounted as configured.
+steps:
+  - for_each: file_systems
+    as: fs
+    steps:
+      # After a reboot, a mount with IAM can arrive minutes after SSH does.
+      - name: "{{ fs.dir }} is mounted"
+        for_each: '["head", "compute"] if slurm else ["head"]'
+        node: "{{ item }}"
+        env: {DIR: "{{ fs.dir }}"}
+        run: findmnt --mountpoint "$DIR"
+        eventually: {within: 5m, every: 2s}
+      - if: target == "aws"
+        env: {DIR: "{{ fs.dir }}"}
+        steps:
+          - name: "{{ fs.dir }} goes through the TLS tunnel"
+            if: '"tls" in fs.options'
+            run: findmnt --noheadings --output SOURCE --mountpoint "$DIR"
+            expect: stdout | trim == "127.0.0.1:/"
+          - name: the mount helper logged {{ fs.dir }}
+            run: sudo cat /var/log/amazon/efs/mount.log
+            expect: stdout is matching("Successfully mounted.* " ~ fs.dir ~ "$")
+            eventually: {within: 1m}
+          - name: fstab has the options of {{ fs.dir }}
+            run: cat /etc/fstab
+            capture:
+              options: (["_netdev", "noresvport"] + fs.options) | join(",")
+            expect: (" " ~ fs.dir ~ " efs " ~ options ~ " 0 0") in stdout

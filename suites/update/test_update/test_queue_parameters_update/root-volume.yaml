@@ -1,0 +1,17 @@
+description: Gives the size of the root volume of a queue's one instance.
+parameters:
+  queue:
+steps:
+  - use: instances.yaml
+    with:
+      tagged: {queue-name: "{{ queue }}"}
+    capture:
+      found: result.instances | first
+      root: found.BlockDeviceMappings | selectattr("DeviceName", "==", found.RootDeviceName) | first
+  - name: describe its volume
+    node: runner
+    env: {VOLUME: "{{ root.Ebs.VolumeId }}"}
+    run: aws ec2 describe-volumes --volume-ids "$VOLUME" --query 'Volumes[0].Size' --output json
+    capture: {size: stdout | int}
+results:
+  gib: size

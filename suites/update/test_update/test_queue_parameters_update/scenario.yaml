@@ -1,0 +1,159 @@
+description: A change to a queue replaces that queue's nodes and no others, as its update strategy says.
+requires: scheduler == "slurm"
+variants:
+  strategy: [DRAIN, TERMINATE]
+estimate: 75m
+timeout: 3h
+peak_instances: 5
+vars:
+  # Only a label on the local target. On AWS, a copy of the cluster's AMI takes its place.
+  new_ami: ami-00000000000000000
+cluster:
+  config: pcluster.config.yaml
+  vars: {update_strategy: "", queue1_gib: 40, queue2_ami: "", min_count: 1}
+steps:
+  - if: target == "aws"
+    name: copy the cluster's AMI
+    use: copy-ami.yaml
+    capture: {old_ami: result.source, new_ami: result.copy}
+
+  - name: a larger root volume replaces the nodes of queue1
+    steps:
+      - {use: ids.yaml, capture: {before: result}}
+      - update_cluster:
+          vars: {update_strategy: "{{ strategy }}", queue1_gib: 45}
+      - name: Chef logged the strategy and queue1 alone
+        if: target == "aws"
+        run: sudo cat /var/log/chef-client.log
+        expect:
+          - ("Queue update strategy is (" ~ strategy ~ ")") in stdout
+          - '"Adding queue (queue1) to list of queue to be updated" in stdout'
+          - '"Adding queue (queue2) to list of queue to be updated" not in stdout'
+      - name: the static node of queue1 is new
+        use: ids.yaml
+        expect: result.queue1 | length == 1 and result.queue1 != before.queue1
+        eventually: {within: 10m, every: 2s}
+      - use: await-nodes.yaml
+        with: {which: "--partition=queue1,queue2", states: [idle, idle~], within: 10m}
+      - name: that of queue2 is not
+        use: ids.yaml
+        expect: result.queue2 == before.queue2
+      - name: the new node's volume has 45 GiB
+        if: target == "aws"
+        use: root-volume.yaml
+        with: {queue: queue1}
+        expect: result.gib == 45
+
+  - name: a new AMI is refused without a strategy
+    update_cluster:
+      vars: {update_strategy: "", queue2_ami: "{{ new_ami }}"}
+      expect_failure: true
+    expect:
+      - reply.message == "Update failure"
+      - '"All compute nodes must be stopped or QueueUpdateStrategy must be set" in reply.updateValidationErrors[0].message'
+
+  - name: a new AMI replaces the busy nodes of queue2
+    steps:
+      - {use: start-job.yaml, with: {queue: queue1, nodes: 2}, capture: {job1: result.job}}
+      - {use: start-job.yaml, with: {queue: queue2, nodes: 2}, capture: {job2: result.job}}
+      - {use: ids.yaml, capture: {before: result}}
+      - update_cluster:
+          vars: {queue2_ami: "{{ new_ami }}"}
+      - name: Chef logged queue2
+        if: target == "aws"
+        run: sudo cat /var/log/chef-client.log
+        expect: '"Adding queue (queue2) to list of queue to be updated" in stdout'
+      - name: DRAIN lets the job go on
+        if: strategy == "DRAIN"
+        steps:
+          - use: await-nodes.yaml
+            with: {which: --partition=queue2, states: [draining, draining!], within: 2m}
+          - name: the job of queue2 still runs
+            use: job.yaml
+            with: {job: "{{ job2 }}"}
+            expect: result.state == "RUNNING" and result.restarts == 0
+          - name: its nodes are still the old ones
+            use: ids.yaml
+            expect: result.queue2 == before.queue2
+          - name: requeue it
+            env: {JOB: "{{ job2 }}"}
+            run: scontrol requeue "$JOB"
+      # Only facts that last: a state such as CONFIGURING can be over before the first look.
+      - name: the job of queue2 is requeued
+        use: job.yaml
+        with: {job: "{{ job2 }}"}
+        expect: result.restarts >= 1
+        eventually: {within: 13m, every: 1s}
+      - name: it runs again
+        use: job.yaml
+        with: {job: "{{ job2 }}"}
+        expect: result.state == "RUNNING"
+        eventually: {within: 13m, every: 1s}
+      - name: both its nodes are new, and those of queue1 are not
+        use: ids.yaml
+        expect:
+          - result.queue2 | difference(before.queue2) | length == 2
+          - result.queue1 == before.queue1
+      - name: only queue2 has the new AMI
+        if: target == "aws"
+        for_each: '[["queue1", old_ami], ["queue2", new_ami]]'
+        use: instances.yaml
+        with:
+          tagged: {queue-name: "{{ item[0] }}"}
+        expect: result.images == [item[1], item[1]]
+      - name: the job of queue1 was never disturbed
+        use: job.yaml
+        with: {job: "{{ job1 }}"}
+        expect: result.state == "RUNNING" and result.restarts == 0
+      - use: await-nodes.yaml
+        with: {which: --partition=queue1, states: [mixed, allocated], within: 1m}
+      - name: cancel the jobs
+        run: scancel --me
+      - use: await-nodes.yaml
+        with: {which: --partition=queue1, states: [idle]}
+      - name: queue1 keeps its nodes when they fall idle
+        use: ids.yaml
+        expect: result.queue1 == before.queue1
+
+  - name: only TERMINATE may remove static nodes
+    steps:
+      - name: a job runs on the static node of queue1
+        use: start-job.yaml
+        with: {queue: queue1, nodes: 1}
+        capture: {job3: result.job}
+        expect: result.nodes == "queue1-st-compute-1"
+      - if: strategy == "DRAIN"
+        steps:
+          - name: DRAIN is refused
+            update_cluster:
+              vars: {min_count: 0}
+              expect_failure: true
+            expect:
+              - reply.message == "Update failure"
+              - '"QueueUpdateStrategy must be set to TERMINATE" in reply.updateValidationErrors[0].message'
+          - name: the job goes on
+            use: job.yaml
+            with: {job: "{{ job3 }}"}
+            expect: result.state == "RUNNING" and result.restarts == 0
+      - if: strategy == "TERMINATE"
+        steps:
+          - update_cluster:
+              vars: {min_count: 0}
+          - name: no static node remains, and four dynamic ones do
+            run: sinfo --noheader --Node --format %N
+            expect: stdout | find_all("-(st|dy)-") == ["dy", "dy", "dy", "dy"]
+          - name: the job runs again, on a dynamic node
+            use: job.yaml
+            with: {job: "{{ job3 }}"}
+            expect: result.state == "RUNNING" and result.nodes.startswith("queue1-dy-")
+            eventually: {within: 13m, every: 1s}
+
+  - name: no node failed to boot
+    if: target == "aws"
+    run: sudo cat /var/log/parallelcluster/clustermgtd
+    expect: '"Node bootstrap error" not in stdout'
+on_failure:
+  - run: sinfo --Node --long; scontrol show job
+  - collect: [/var/log/slurmctld.log, /var/log/chef-client.log, /var/log/parallelcluster/*]
+finally:
+  - run: scancel --me
