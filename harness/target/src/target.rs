@@ -81,6 +81,11 @@ pub trait Target: Send + Sync {
     /// The running nodes of one role, as they are now.
     async fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>>;
 
+    /// Asked after a step failed: whether compute nodes are down just now for lack of capacity or quota.
+    async fn capacity_shortage(&self, _cluster: &ClusterRef) -> Option<Fault> {
+        None
+    }
+
     /// Saves the cluster's logs in `cluster.logs`.
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()>;
 

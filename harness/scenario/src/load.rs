@@ -1,0 +1,233 @@
+//! Reads a test's scenario with everything that it names.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use shakedown_input::jinja::Document;
+use shakedown_input::{Diagnostic, Located, Location, read_text, yaml};
+use shakedown_suite::{Cell, Test};
+
+use crate::project::names_in;
+use crate::{Action, External, Project, ScenarioFile, StackTemplate, Step, StepFile, soundness};
+
+const FILE_NAME: &str = "scenario.yaml";
+const MAX_VARIANTS: usize = 1000;
+const MAX_USE_DEPTH: usize = 16;
+
+/// A scenario whose files exist and whose names are sound.
+#[derive(Debug, Default)]
+pub struct Scenario {
+    file: ScenarioFile,
+    pub folder: PathBuf,
+    /// Set for a test that has no scenario file. It then has stacks, and the command in place of steps.
+    pub external: Option<External>,
+    /// By stack. One given by URL has none.
+    pub templates: IndexMap<String, Arc<StackTemplate>>,
+    /// By the location of the `use`.
+    pub(crate) step_files: HashMap<Location, Arc<StepFile>>,
+    /// Cluster configurations and other Jinja templates, by name.
+    pub(crate) configs: IndexMap<String, Document>,
+    pub needs: Needs,
+    /// The files outside its folder that it reads.
+    pub inputs: BTreeSet<PathBuf>,
+}
+
+/// What a scenario refers to, so that nothing else is created or looked up for it.
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub(crate) names: BTreeSet<String>,
+    pub cluster: bool,
+    /// For each stack, the stacks whose outputs it uses, and `network`, `bucket` or `files` if it uses them.
+    pub stacks: IndexMap<String, (BTreeSet<String>, BTreeSet<String>)>,
+}
+
+impl Needs {
+    pub fn name(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+}
+
+impl Deref for Scenario {
+    type Target = ScenarioFile;
+
+    fn deref(&self) -> &ScenarioFile {
+        &self.file
+    }
+}
+
+impl Scenario {
+    /// Reads the test's scenario, or gives all that is wrong with it. A finding with no location is about the test.
+    pub fn load(project: &Project, test: &Test) -> Result<Self, Vec<Diagnostic>> {
+        let folder = project.suites.join(test.folder());
+        let path = folder.join(FILE_NAME);
+        let mut scenario = Self { folder, ..Self::default() };
+        match &project.external {
+            _ if path.exists() => scenario.file = read(&path).map_err(|fault| vec![fault])?,
+            // A folder with a misnamed file in it is a scenario gone wrong, not a test for the command.
+            Some(external) if !scenario.folder.is_dir() => {
+                let External { stacks, timeout, estimate, .. } = external.value.clone();
+                scenario.file = ScenarioFile { stacks, timeout, estimate, ..ScenarioFile::default() };
+                scenario.external = Some(external.value.clone());
+            }
+            _ => return Err(vec![missing(test, &path)]),
+        }
+        if let Some((_, peak)) = project.peaks.iter().find(|(glob, _)| glob.is_match(test.to_string())) {
+            scenario.file.peak_instances = Some(peak.clone());
+        }
+
+        let mut loader = Loader { project, problems: vec![], using: vec![], read: HashMap::new() };
+        loader.load(&mut scenario);
+        if loader.problems.is_empty() {
+            (scenario.needs, loader.problems) = soundness::check(&scenario, project);
+        }
+        if loader.problems.is_empty() { Ok(scenario) } else { Err(loader.problems.into_iter().unique().collect()) }
+    }
+
+    /// The cell, once for each combination of the variants.
+    pub fn expand(&self, cell: &Cell) -> Vec<Cell> {
+        self.variants.iter().fold(vec![cell.clone()], |cells, (name, values)| {
+            cells
+                .iter()
+                .cartesian_product(values.iter())
+                .map(|(cell, value)| cell.with_variant(name, value.clone()))
+                .collect()
+        })
+    }
+
+    pub fn step_file(&self, file: &Located<String>) -> &StepFile {
+        &self.step_files[&file.location]
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        self.timeout.map_or(Duration::from_secs(6 * 3600), Into::into)
+    }
+
+    pub fn usual_duration(&self) -> Duration {
+        let minutes = if self.needs.cluster || self.external.is_some() { 30 } else { 5 };
+        self.estimate.map_or(Duration::from_secs(minutes * 60), Into::into)
+    }
+}
+
+fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, Diagnostic> {
+    yaml::from_str(&read_text(path)?, path)
+}
+
+fn missing(test: &Test, path: &Path) -> Diagnostic {
+    let diagnostic = Diagnostic::new(format!("{test} has no scenario: there is no {}", path.display()));
+    let absent = path.ancestors().take_while(|path| !path.exists()).last().unwrap_or(path);
+    let name = absent.file_name().unwrap_or_default().to_string_lossy();
+    diagnostic.suggest(&name, &names_in(absent.parent().unwrap_or(absent)))
+}
+
+struct Loader<'a> {
+    project: &'a Project,
+    problems: Vec<Diagnostic>,
+    /// The step files that are being read, outermost first.
+    using: Vec<PathBuf>,
+    read: HashMap<PathBuf, Arc<StepFile>>,
+}
+
+impl Loader<'_> {
+    fn load(&mut self, scenario: &mut Scenario) {
+        let file = scenario.file.clone();
+        let mut combinations = 1usize;
+        for (name, values) in &file.variants {
+            combinations = combinations.saturating_mul(values.len());
+            if values.is_empty() || !values.iter().all_unique() {
+                self.problem(format!("the variant `{name}` needs one or more values, all different"), &values.location);
+            } else if combinations > MAX_VARIANTS {
+                self.problem(format!("the variants make more than {MAX_VARIANTS} cells of one"), &values.location);
+            }
+        }
+        for watch in &file.watches {
+            if let Err(error) = globset::Glob::new(watch) {
+                self.problem(error.to_string(), &watch.location);
+            }
+        }
+        for (name, stack) in &file.stacks {
+            let Some(template) = stack.template.as_literal().filter(|name| !name.starts_with("https://")) else {
+                continue;
+            };
+            let found = self.project.template(template, Some(&scenario.folder));
+            if let Some(found) = self.take(found, &stack.template.location) {
+                scenario
+                    .inputs
+                    .extend([found.path.clone()].into_iter().chain(found.twin.iter().map(|twin| twin.0.clone())));
+                scenario.templates.insert(name.clone(), found.into());
+            }
+        }
+        for name in file.files.values() {
+            self.find(name, &[&scenario.folder]);
+        }
+        if let Some(cluster) = &file.cluster {
+            self.config(scenario, &cluster.config);
+        }
+        for steps in [&file.steps, &file.on_failure, &file.finally] {
+            self.steps(scenario, steps);
+        }
+    }
+
+    fn steps(&mut self, scenario: &mut Scenario, steps: &[Located<Step>]) {
+        for step in steps {
+            match &step.action {
+                Action::Steps(steps) => self.steps(scenario, steps),
+                Action::Use { file, .. } => self.step_file(scenario, file),
+                Action::Upload(files) => files.keys().for_each(|name| drop(self.find(name, &[&scenario.folder]))),
+                Action::CreateCluster(cluster) => self.config(scenario, &cluster.config),
+                Action::UpdateCluster(update) => update.config.iter().for_each(|config| self.config(scenario, config)),
+                Action::RenderCluster { config, .. } => self.config(scenario, config),
+                Action::Render(render) => self.config(scenario, &render.template),
+                _ => {}
+            }
+        }
+    }
+
+    fn step_file(&mut self, scenario: &mut Scenario, name: &Located<String>) {
+        let beside = name.location.file.parent().unwrap_or(&scenario.folder).to_owned();
+        let Some(path) = self.find(name, &[&beside, &self.project.suites.join("steps")]) else { return };
+        if self.using.contains(&path) || self.using.len() == MAX_USE_DEPTH {
+            return self.problem(format!("the step file `{name}` uses itself, or nests too deeply"), &name.location);
+        }
+        if !self.read.contains_key(&path) {
+            let Some(file) = self.take(read::<StepFile>(&path), &name.location) else { return };
+            self.using.push(path.clone());
+            self.steps(scenario, &file.steps);
+            self.using.pop();
+            self.read.insert(path.clone(), file.into());
+        }
+        scenario.step_files.insert(name.location.clone(), self.read[&path].clone());
+        scenario.inputs.insert(path);
+    }
+
+    fn config(&mut self, scenario: &mut Scenario, name: &Located<String>) {
+        if let Some(path) = self.find(name, &[&scenario.folder])
+            && let Some(document) = self.take(Document::read(&path), &name.location)
+        {
+            scenario.configs.insert(name.value.clone(), document);
+            scenario.inputs.insert(path);
+        }
+    }
+
+    fn find(&mut self, name: &Located<String>, folders: &[&Path]) -> Option<PathBuf> {
+        let found = folders.iter().map(|folder| folder.join(&name.value)).find(|path| path.exists());
+        let absent = || {
+            let known = folders.iter().flat_map(|folder| names_in(folder)).collect_vec();
+            let places = folders.iter().map(|folder| folder.display()).unique_by(ToString::to_string).join(" or ");
+            Diagnostic::new(format!("there is no `{name}` in {places}")).suggest(name, &known)
+        };
+        self.take(found.ok_or_else(absent), &name.location)
+    }
+
+    fn take<T>(&mut self, result: Result<T, Diagnostic>, at: &Location) -> Option<T> {
+        result.map_err(|fault| self.problems.push(if fault.location.is_some() { fault } else { fault.at(at) })).ok()
+    }
+
+    fn problem(&mut self, message: String, at: &Location) {
+        self.problems.push(Diagnostic::new(message).at(at));
+    }
+}

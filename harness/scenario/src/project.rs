@@ -1,0 +1,71 @@
+//! Where a project's scenarios and templates are, and its settings that concern them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use globset::GlobMatcher;
+use include_dir::{Dir, include_dir};
+use shakedown_input::template::Template;
+use shakedown_input::{Diagnostic, Located, read_text};
+use shakedown_suite::Facts;
+
+use crate::{External, Peak};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
+
+#[derive(Clone, Debug, Default)]
+pub struct Project {
+    pub suites: PathBuf,
+    pub templates: PathBuf,
+    pub facts: Facts,
+    /// The first whose glob matches a test's name overrides its scenario's `peak_instances`.
+    pub peaks: Vec<(GlobMatcher, Located<Peak>)>,
+    pub external: Option<Located<External>>,
+}
+
+#[derive(Debug)]
+pub struct StackTemplate {
+    /// For a built-in one, where a project's own would be.
+    pub path: PathBuf,
+    pub body: Arc<str>,
+    pub declares: Template,
+    /// What the local target builds in its place: `X.local.yaml` beside `X.yaml`.
+    pub twin: Option<(PathBuf, Arc<str>)>,
+}
+
+impl Project {
+    /// The project whose `suites/` and `templates/` are in `root`, with the default settings.
+    pub fn new(root: &Path) -> Self {
+        Self { suites: root.join("suites"), templates: root.join("templates"), ..Self::default() }
+    }
+
+    /// The template `name`: in `beside`, else in the project's templates, else built in.
+    pub fn template(&self, name: &str, beside: Option<&Path>) -> Result<StackTemplate, Diagnostic> {
+        let twin_of = |path: &Path| path.with_extension("local.yaml");
+        let own =
+            beside.into_iter().chain([&*self.templates]).map(|folder| folder.join(name)).find(|path| path.is_file());
+        let (path, body, twin) = if let Some(path) = own {
+            let twin = twin_of(&path).is_file().then(|| read_text(twin_of(&path))).transpose()?;
+            (path.clone(), read_text(&path)?, twin)
+        } else {
+            let built_in = |name: &Path| BUILT_IN.get_file(name)?.contents_utf8().map(str::to_owned);
+            let Some(body) = built_in(name.as_ref()) else { return Err(self.no_template(name, beside)) };
+            (self.templates.join(name), body, built_in(&twin_of(name.as_ref())))
+        };
+        let twin = twin.map(|twin| (twin_of(&path), twin.into()));
+        Ok(StackTemplate { declares: Template::parse(&body, &path)?, body: body.into(), path, twin })
+    }
+
+    fn no_template(&self, name: &str, beside: Option<&Path>) -> Diagnostic {
+        let mut known: Vec<_> = beside.into_iter().chain([&*self.templates]).flat_map(names_in).collect();
+        known.extend(BUILT_IN.files().map(|file| file.path().display().to_string()));
+        let message = format!("there is no template `{name}` beside the scenario or in {}", self.templates.display());
+        Diagnostic::new(message).suggest(name, &known)
+    }
+}
+
+/// The names in a folder, for suggestions.
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}

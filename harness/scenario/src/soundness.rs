@@ -1,0 +1,421 @@
+//! Finds the names in a scenario that could never have a value, and notes which ones it uses.
+
+use std::collections::{BTreeSet, HashSet};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use minijinja::machinery::Token;
+use shakedown_input::{Diagnostic, Located, Location};
+
+use crate::expression::{is_name, tokens};
+use crate::filters::ENVIRONMENT;
+use crate::scope::{CELL_NAMES, CLUSTER_NAMES, COMMAND_NAMES, SET_UP_NAMES};
+use crate::{
+    Action, Cluster, Data, Expr, Needs, Project, Render, Scenario, Scope, Share, SiteFacts, Step, Text, to_value,
+};
+
+/// What only the `[external]` commands see.
+const EXTERNAL_NAMES: [&str; 7] = ["suite_file", "key_path", "output_dir", "suffix", "stack_names", "variant", "test"];
+
+type Names = BTreeSet<String>;
+
+pub(crate) fn check(scenario: &Scenario, project: &Project) -> (Needs, Vec<Diagnostic>) {
+    let mut checker = Checker {
+        scenario,
+        needs: Needs::default(),
+        problems: vec![],
+        known: ENVIRONMENT.globals().map(|(name, _)| name.to_owned()).collect(),
+        set_up: Names::new(),
+        built_in: Names::new(),
+        stacks_used: Names::new(),
+        checked: HashSet::new(),
+    };
+    checker.scenario();
+    checker.cycles();
+    checker.configs(project);
+    (checker.needs, checker.problems)
+}
+
+struct Checker<'a> {
+    scenario: &'a Scenario,
+    needs: Needs,
+    problems: Vec<Diagnostic>,
+    /// The names that may have a value at the place being checked.
+    known: Names,
+    /// Those that had one when set-up ended, which step files see.
+    set_up: Names,
+    built_in: Names,
+    stacks_used: Names,
+    /// Step files, by their first step.
+    checked: HashSet<Location>,
+}
+
+impl Checker<'_> {
+    fn scenario(&mut self) {
+        let scenario = self.scenario;
+        let mut site = Scope::default();
+        site.extend(&to_value(SiteFacts::default()));
+        let all =
+            CELL_NAMES.into_iter().chain(SET_UP_NAMES).chain(CLUSTER_NAMES).chain(COMMAND_NAMES).chain(["result"]);
+        self.built_in = all.chain(site.names()).map(str::to_owned).collect();
+
+        self.know(CELL_NAMES);
+        scenario.variants.iter().for_each(|(name, values)| self.define(name, &values.location));
+        scenario.requires.iter().for_each(|requires| self.expr(requires));
+        if let Some(peak) = &scenario.peak_instances {
+            for (instance, count) in &peak.0 {
+                instance.iter().for_each(|instance| self.text_at(instance, &peak.location));
+                self.data_at(count, &peak.location);
+            }
+        }
+        self.know(site.names());
+        for (name, data) in &scenario.vars {
+            self.data_at(data, &data.location);
+            self.define(name, &data.location);
+        }
+        scenario.stacks.values().flat_map(|stack| &stack.condition).for_each(|condition| self.expr(condition));
+        self.know(SET_UP_NAMES);
+        self.stacks();
+        for (name, hops) in &scenario.nodes {
+            if hops.is_empty() || ["head", "compute", "login", "runner"].contains(&name.as_str()) {
+                self.problem(
+                    format!("the node `{name}` needs an address, and a name that is not a role"),
+                    &hops.location,
+                );
+            }
+            hops.iter().for_each(|hop| self.text(hop));
+        }
+        scenario.cluster.iter().for_each(|cluster| self.create_cluster(cluster));
+        self.set_up = self.known.clone();
+        self.steps(&scenario.steps);
+        for steps in [&scenario.on_failure, &scenario.finally] {
+            self.forget_output();
+            self.steps(steps);
+        }
+        if let Some(external) = &scenario.external {
+            self.know(EXTERNAL_NAMES);
+            for command in [&external.command].into_iter().chain(&external.variants_command) {
+                self.data_at(command, &command.location);
+            }
+        }
+
+        let needs = &mut self.needs;
+        let implied = [
+            ("key_name", needs.cluster || !scenario.nodes.is_empty() || needs.name("key_path")),
+            ("bucket", !scenario.files.is_empty()),
+            (
+                "az_id",
+                scenario.stacks.values().any(|stack| stack.share == Share::Zone) || needs.name("availability_zone"),
+            ),
+        ];
+        needs.names.extend(implied.into_iter().filter(|(_, is)| *is).map(|(name, _)| name.to_owned()));
+    }
+
+    fn stacks(&mut self) {
+        for (name, stack) in &self.scenario.stacks {
+            let outer = std::mem::take(&mut self.needs.names);
+            self.stacks_used.clear();
+            self.text(&stack.template);
+            stack.parameters.values().for_each(|value| self.text(value));
+            let used = std::mem::replace(&mut self.needs.names, outer);
+            self.needs.names.extend(used.iter().cloned());
+            let after = std::mem::take(&mut self.stacks_used);
+            if stack.share != Share::Cell {
+                let own = after.iter().find(|other| self.scenario.stacks[*other].share == Share::Cell);
+                if let Some(own) = own.map(String::as_str).or(used.contains("files").then_some("files")) {
+                    self.problem(
+                        format!("the shared stack `{name}` uses `{own}`, which goes with its cell"),
+                        &stack.location,
+                    );
+                }
+                if stack.expect_failure {
+                    self.problem(
+                        format!("the stack `{name}` cannot be both shared and expected to fail"),
+                        &stack.location,
+                    );
+                }
+            }
+            self.needs.stacks.insert(name.clone(), (after, used));
+        }
+    }
+
+    /// Sorts `needs.stacks` so that each comes after those that it uses.
+    fn cycles(&mut self) {
+        let mut waiting = std::mem::take(&mut self.needs.stacks);
+        let sorted = &mut self.needs.stacks;
+        while let Some(ready) =
+            waiting.values().position(|(after, _)| after.iter().all(|name| sorted.contains_key(name)))
+        {
+            sorted.extend(waiting.shift_remove_index(ready));
+        }
+        if let Some((first, _)) = waiting.first() {
+            let message =
+                format!("the stacks `{}` wait for each other's outputs: a cycle", waiting.keys().join("`, `"));
+            self.problem(message, &self.scenario.stacks[first].location);
+        }
+    }
+
+    /// A configuration's names are checked by rendering it. Here they only say what must be made for it.
+    fn configs(&mut self, project: &Project) {
+        for config in self.scenario.configs.values() {
+            let names = tokens(&config.text, false).filter_map(|token| match token {
+                Token::Ident(name) => Some(name.to_owned()),
+                _ => None,
+            });
+            let names: Names = names.collect();
+            let opaque = ["include", "import", "extends"].iter().any(|word| names.contains(*word));
+            let network = project.network_placeholders();
+            let is_cluster = config.text.contains("HeadNode");
+            if opaque || is_cluster {
+                self.needs.names.insert("key_name".into());
+            }
+            if opaque
+                || is_cluster && !config.text.contains("SubnetId")
+                || network.names().any(|name| names.contains(name))
+            {
+                self.needs.names.insert("network".into());
+            }
+            if opaque {
+                self.needs.names.extend(["instance_facts", "az_id"].map(str::to_owned));
+            }
+            self.needs.names.extend(names);
+        }
+    }
+
+    fn steps(&mut self, steps: &[Located<Step>]) {
+        for step in steps {
+            step.condition.iter().for_each(|condition| self.expr(condition));
+            let before = self.known.clone();
+            if let Some((item, list)) = &step.each {
+                self.expr(list);
+                self.define(item, &list.location);
+            }
+            step.name.iter().chain(&step.node).chain(step.env.values()).for_each(|text| self.text(text));
+            step.waits().for_each(|wait| self.text_at(&wait.0, &step.location));
+            self.action(step);
+            for (name, expr) in &step.capture {
+                self.expr(expr);
+                self.define(name, &expr.location);
+            }
+            step.expect.iter().for_each(|expect| self.expr(expect));
+            if let Some((item, _)) = step.each.as_ref().filter(|(item, _)| !before.contains(item)) {
+                self.known.remove(item);
+            }
+        }
+    }
+
+    fn action(&mut self, step: &Located<Step>) {
+        for script in step.undo.iter().chain(if let Action::Run(script) = &step.action { Some(script) } else { None }) {
+            let named =
+                script.split("{{").skip(1).filter_map(|rest| rest.trim_start().split(['.', ' ', '}', '|']).next());
+            if let Some(name) = named.into_iter().find(|name| self.known.contains(*name) && *name != "range") {
+                let fault = Diagnostic::new(format!("`{{{{ {name} }}}}` is not filled in inside a script"));
+                self.problems.push(fault.at(&step.location).help("pass the value in `env`, and use it as \"$NAME\""));
+            }
+        }
+        let mut gives: &[&str] = &[];
+        match &step.action {
+            Action::Judge => return,
+            Action::Steps(steps) => return self.steps(steps),
+            Action::Run(_) => gives = &COMMAND_NAMES,
+            Action::Use { file, with } => {
+                self.use_file(file, with);
+                gives = &["result"];
+            }
+            Action::Upload(files) => files.values().for_each(|path| self.text(path)),
+            Action::Collect(globs) => globs.iter().for_each(|glob| self.text(glob)),
+            Action::Reboot { .. } => {}
+            Action::CreateCluster(cluster) => self.create_cluster(cluster),
+            Action::UpdateCluster(update) => {
+                self.vars(&update.vars);
+                self.need_cluster(&step.location);
+            }
+            Action::DescribeCluster => self.need_cluster(&step.location),
+            Action::ListNodes(role) => {
+                self.text(role);
+                gives = &["result"];
+            }
+            Action::RenderCluster { vars, .. } | Action::Render(Render { vars, .. }) => {
+                self.vars(vars);
+                gives = &["result"];
+            }
+            Action::UpdateStack(update) => {
+                update.parameters.values().for_each(|value| self.text(value));
+                self.own_stack(&update.name);
+            }
+            Action::DeleteStack(name) => self.own_stack(name),
+            Action::Http(http) => {
+                let signing = http.sign.iter().flat_map(|sign| [&sign.service].into_iter().chain(&sign.role));
+                let texts = [&http.url].into_iter().chain(&http.method).chain(http.headers.values()).chain(signing);
+                texts.for_each(|text| self.text(text));
+                http.body.iter().for_each(|body| self.data_at(body, &body.location));
+                gives = &["result"];
+            }
+        }
+        self.forget_output();
+        self.know(gives.iter().copied());
+    }
+
+    fn use_file(&mut self, name: &Located<String>, with: &IndexMap<String, Located<Data>>) {
+        let file = self.scenario.step_file(name);
+        for (key, data) in with {
+            self.data_at(data, &data.location);
+            if !file.parameters.contains_key(key) {
+                let fault = Diagnostic::new(format!("`{name}` has no parameter `{key}`")).at(&data.location);
+                self.problems.push(fault.suggest(key, file.parameters.keys()));
+            }
+        }
+        for (key, default) in &file.parameters {
+            if matches!(&default.value, Data::Constant(value) if value.is_none()) && !with.contains_key(key) {
+                self.problem(format!("`{name}` needs the parameter `{key}`"), &name.location);
+            }
+        }
+        let Some(first) = file.steps.first() else {
+            return self.problem(format!("`{name}` has no steps"), &name.location);
+        };
+        if self.checked.insert(first.location.clone()) {
+            let caller = std::mem::replace(&mut self.known, self.set_up.clone());
+            self.know(CLUSTER_NAMES.into_iter().filter(|name| caller.contains(*name)));
+            for (key, default) in &file.parameters {
+                self.data_at(default, &default.location);
+                self.define(key, &default.location);
+            }
+            self.steps(&file.steps);
+            file.results.values().for_each(|result| self.expr(result));
+            self.known = caller;
+        }
+        if self.needs.cluster {
+            self.know(CLUSTER_NAMES);
+        }
+    }
+
+    fn create_cluster(&mut self, cluster: &Located<Cluster>) {
+        self.vars(&cluster.vars);
+        cluster.bastion.iter().for_each(|bastion| self.text(bastion));
+        if cluster.expect_failure && cluster.wait == Some(false) {
+            self.problem("a failure cannot be expected without waiting for it".into(), &cluster.location);
+        }
+        self.needs.cluster = true;
+        self.know(CLUSTER_NAMES);
+    }
+
+    fn need_cluster(&mut self, at: &Location) {
+        if !self.needs.cluster {
+            self.problem("there is no cluster by this step".into(), at);
+        }
+    }
+
+    fn own_stack(&mut self, name: &Located<String>) {
+        if self.stack(name, &name.location) && self.scenario.stacks[&name.value].share != Share::Cell {
+            self.problem(format!("the stack `{name}` is shared, so one cell cannot change it"), &name.location);
+        }
+    }
+
+    fn stack(&mut self, name: &str, at: &Location) -> bool {
+        let exists = self.scenario.stacks.contains_key(name);
+        if !exists {
+            let fault = Diagnostic::new(format!("there is no stack `{name}`")).at(at);
+            self.problems.push(fault.suggest(name, self.scenario.stacks.keys()));
+        }
+        exists
+    }
+
+    fn vars(&mut self, vars: &IndexMap<String, Located<Data>>) {
+        let outer = self.known.clone();
+        for (name, data) in vars {
+            self.data_at(data, &data.location);
+            self.known.insert(name.clone());
+        }
+        self.known = outer;
+    }
+
+    fn data_at(&mut self, data: &Data, at: &Location) {
+        match data {
+            Data::Constant(_) => {}
+            Data::Text(text) => self.text_at(text, at),
+            Data::Expr(expr) => self.expr_at(expr, at),
+            Data::List(items) => items.iter().for_each(|item| self.data_at(item, at)),
+            Data::Map(entries) => entries.values().for_each(|value| self.data_at(value, at)),
+        }
+    }
+
+    fn text(&mut self, text: &Located<Text>) {
+        self.text_at(text, &text.location);
+    }
+
+    fn text_at(&mut self, text: &Text, at: &Location) {
+        text.paths().iter().for_each(|path| self.path(path, text.asks(), at));
+        // minijinja does not report the key of `stacks["a-b"]`.
+        if text.paths().contains(&vec!["stacks".to_owned()]) {
+            let source = text.to_string().replace('\'', "\"");
+            self.stacks_used
+                .extend(self.scenario.stacks.keys().filter(|name| source.contains(&format!("{name:?}"))).cloned());
+        }
+    }
+
+    fn expr(&mut self, expr: &Located<Expr>) {
+        self.expr_at(expr, &expr.location);
+    }
+
+    fn expr_at(&mut self, expr: &Expr, at: &Location) {
+        expr.paths().iter().for_each(|path| self.path(path, expr.asks_for(path), at));
+    }
+
+    fn path(&mut self, path: &[String], optional: bool, at: &Location) {
+        let name = &path[0];
+        self.needs.names.insert(name.clone());
+        let mut refuse = |message: String, wrong: &str, known: Vec<&String>| {
+            if !optional {
+                self.problems.push(Diagnostic::new(message).at(at).suggest(wrong, known));
+            }
+        };
+        match (name.as_str(), &path[1..]) {
+            _ if !self.known.contains(name) => {
+                let when = if self.built_in.contains(name) { " here" } else { "" };
+                refuse(format!("`{name}` is not defined{when}"), name, self.known.iter().collect());
+            }
+            ("files", [file, ..]) if !self.scenario.files.contains_key(file) && !is_method(file) => {
+                refuse(format!("there is no file `{file}` in `files`"), file, self.scenario.files.keys().collect());
+            }
+            ("stacks" | "failures", [stack, rest @ ..]) if self.scenario.stacks.contains_key(stack) => {
+                self.stacks_used.insert(stack.clone());
+                let Some(template) = self.scenario.templates.get(stack).filter(|_| name == "stacks") else { return };
+                let declared = &template.declares;
+                // The target adds facts about file systems, which the template does not declare.
+                let storage = |kind: &str| kind.starts_with("AWS::EFS::") || kind.starts_with("AWS::FSx::");
+                let has_facts = declared.resources.values().any(|resource| storage(&resource.type_name));
+                let known = |output: &String| declared.outputs.contains_key(output) || has_facts || is_method(output);
+                if let Some(output) = rest.first().filter(|output| !known(output)) {
+                    let message = format!("{} has no output `{output}`", template.path.display());
+                    refuse(message, output, declared.outputs.keys().collect());
+                }
+            }
+            ("stacks" | "failures", [stack, ..]) if !optional && !is_method(stack) => drop(self.stack(stack, at)),
+            _ => {}
+        }
+    }
+
+    fn define(&mut self, name: &str, at: &Location) {
+        if self.built_in.contains(name) || !is_name(name) {
+            self.problem(format!("`{name}` is taken, or is not a name: choose another"), at);
+        }
+        self.known.insert(name.to_owned());
+    }
+
+    fn know<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) {
+        self.known.extend(names.into_iter().map(str::to_owned));
+    }
+
+    fn forget_output(&mut self) {
+        self.known.retain(|name| !COMMAND_NAMES.contains(&name.as_str()) && name != "result");
+    }
+
+    fn problem(&mut self, message: String, at: &Location) {
+        self.problems.push(Diagnostic::new(message).at(at));
+    }
+}
+
+/// In a text, minijinja reports `stacks.get(...)` as it does a key.
+fn is_method(name: &str) -> bool {
+    matches!(name, "get" | "items" | "keys" | "values")
+}

@@ -1,0 +1,322 @@
+//! A step, and the keys from which it is read.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use shakedown_input::{Located, OneOrMany};
+
+use crate::expression::is_name;
+use crate::{Cluster, Data, Expr, Text, Wait};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "StepKeys")]
+#[schemars(with = "StepKeys")]
+pub struct Step {
+    pub name: Option<Located<Text>>,
+    pub condition: Option<Located<Expr>>,
+    /// The item's name, and the list.
+    pub each: Option<(String, Located<Expr>)>,
+    pub node: Option<Located<Text>>,
+    pub env: IndexMap<String, Located<Text>>,
+    pub action: Action,
+    pub capture: IndexMap<String, Located<Expr>>,
+    pub expect: Vec<Located<Expr>>,
+    pub repeat: Repeat,
+    pub timeout: Option<Wait>,
+    pub undo: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// The step only captures and expects.
+    Judge,
+    Run(String),
+    Steps(Vec<Located<Step>>),
+    Use {
+        file: Located<String>,
+        with: IndexMap<String, Located<Data>>,
+    },
+    Upload(IndexMap<Located<String>, Located<Text>>),
+    Collect(Vec<Located<Text>>),
+    Reboot {
+        within: Option<Wait>,
+    },
+    ListNodes(Located<Text>),
+    CreateCluster(Located<Cluster>),
+    UpdateCluster(ClusterUpdate),
+    DescribeCluster,
+    RenderCluster {
+        config: Located<String>,
+        vars: IndexMap<String, Located<Data>>,
+    },
+    Render(Render),
+    UpdateStack(StackUpdate),
+    DeleteStack(Located<String>),
+    Http(Box<Http>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Repeat {
+    Once,
+    Eventually { within: Wait, every: Option<Wait> },
+    Consistently { lasting: Wait, every: Option<Wait> },
+}
+
+impl Step {
+    pub(crate) fn waits(&self) -> impl Iterator<Item = &Wait> {
+        let tries = match &self.repeat {
+            Repeat::Once => [None, None],
+            Repeat::Eventually { within: all, every } | Repeat::Consistently { lasting: all, every } => {
+                [Some(all), every.as_ref()]
+            }
+        };
+        let reboot = if let Action::Reboot { within } = &self.action { within.as_ref() } else { None };
+        tries.into_iter().flatten().chain(reboot).chain(&self.timeout)
+    }
+
+    /// What reports call a step that has no name.
+    pub fn label(&self) -> String {
+        match &self.action {
+            Action::Judge => match self.expect.first() {
+                Some(expect) => format!("expect {expect}"),
+                None if self.capture.is_empty() => "undo".into(),
+                None => format!("capture {}", self.capture.keys().join(", ")),
+            },
+            Action::Run(script) => script.trim().lines().next().unwrap_or_default().chars().take(80).collect(),
+            Action::Steps(steps) => format!("{} steps", steps.len()),
+            Action::Use { file, .. } => format!("use {file}"),
+            Action::Upload(files) => format!("upload {}", files.keys().join(", ")),
+            Action::Collect(globs) => format!("collect {}", globs.iter().join(", ")),
+            Action::Reboot { .. } => "reboot".into(),
+            Action::ListNodes(role) => format!("list {role} nodes"),
+            Action::Render(render) => format!("render {}", render.template),
+            Action::CreateCluster(_) => "create the cluster".into(),
+            Action::UpdateCluster(_) => "update the cluster".into(),
+            Action::DescribeCluster => "describe the cluster".into(),
+            Action::RenderCluster { config, .. } => format!("render {config}"),
+            Action::UpdateStack(update) => format!("update stack {}", update.name),
+            Action::DeleteStack(name) => format!("delete stack {name}"),
+            Action::Http(http) => format!("request {}", http.url),
+        }
+    }
+}
+
+/// One action, and what must be true after it.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a step")]
+struct StepKeys {
+    /// Shown in reports.
+    name: Option<Located<Text>>,
+    /// If false, the step is shown as skipped.
+    #[serde(rename = "if")]
+    condition: Option<Located<Expr>>,
+    /// Runs the step for each item of this list.
+    for_each: Option<Located<Expr>>,
+    /// The item's name. The default is `item`.
+    #[serde(rename = "as")]
+    item: Option<String>,
+    /// `head`, `compute`, `login`, `runner`, a queue or a node's name.
+    node: Option<Located<Text>>,
+    /// Variables for `run` and `undo`.
+    env: IndexMap<String, Located<Text>>,
+    /// Strict bash. It is never templated: pass values in `env`.
+    run: Option<String>,
+    /// Steps that inherit this one's `node` and `env`.
+    steps: Option<Vec<Located<Step>>>,
+    /// A step file, beside this file or in `suites/steps/`.
+    #[serde(rename = "use")]
+    file: Option<Located<String>>,
+    /// The step file's parameters.
+    with: Option<IndexMap<String, Located<Data>>>,
+    /// Files of the scenario's folder, and where they go on the node.
+    #[schemars(with = "Option<IndexMap<String, Text>>")]
+    upload: Option<IndexMap<Located<String>, Located<Text>>>,
+    /// Globs of files to copy from the node.
+    collect: Option<OneOrMany<Located<Text>>>,
+    reboot: Option<Reboot>,
+    create_cluster: Option<Located<Cluster>>,
+    update_cluster: Option<ClusterUpdate>,
+    describe_cluster: Option<Describe>,
+    render_cluster: Option<RenderCluster>,
+    render: Option<Render>,
+    /// Puts the running nodes of a role or a queue in `result`.
+    list_nodes: Option<Located<Text>>,
+    update_stack: Option<StackUpdate>,
+    /// Deletes a stack of the cell's own now.
+    delete_stack: Option<Located<String>>,
+    http: Option<Box<Http>>,
+    /// Names for later steps, each with its expression.
+    capture: IndexMap<String, Located<Expr>>,
+    /// Expressions that must be true.
+    expect: Option<OneOrMany<Located<Expr>>>,
+    eventually: Option<Eventually>,
+    consistently: Option<Consistently>,
+    /// The limit for the step with all its tries.
+    timeout: Option<Wait>,
+    /// Bash for the runner that removes what this step creates outside a stack.
+    undo: Option<String>,
+}
+
+/// Tries until the step passes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Eventually {
+    within: Wait,
+    every: Option<Wait>,
+}
+
+/// The step must pass on every try.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Consistently {
+    #[serde(rename = "for")]
+    lasting: Wait,
+    every: Option<Wait>,
+}
+
+/// Reboots the node, and waits until it is back.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Reboot {
+    within: Option<Wait>,
+}
+
+/// Reads `cluster` again.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Describe {}
+
+/// Puts a finished cluster configuration's text in `result`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RenderCluster {
+    config: Located<String>,
+    #[serde(default)]
+    vars: IndexMap<String, Located<Data>>,
+}
+
+/// Puts a Jinja template's text in `result`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Render {
+    pub template: Located<String>,
+    #[serde(default)]
+    pub vars: IndexMap<String, Located<Data>>,
+}
+
+/// Renders the cluster's configuration again, updates the cluster and waits.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClusterUpdate {
+    /// Another template than the last.
+    pub config: Option<Located<String>>,
+    /// Over the earlier ones.
+    pub vars: IndexMap<String, Located<Data>>,
+    pub force: bool,
+    pub suppress_validators: Vec<String>,
+    /// The update must fail or be refused. Its `vars` are then forgotten.
+    pub expect_failure: bool,
+}
+
+/// Updates a stack of the cell's own.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StackUpdate {
+    pub name: Located<String>,
+    /// Over the earlier ones.
+    #[serde(default)]
+    pub parameters: IndexMap<String, Located<Text>>,
+    #[serde(default)]
+    pub expect_failure: bool,
+}
+
+/// A request from the runner. `result` has `status` and `body`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub url: Located<Text>,
+    /// The default is `GET`.
+    pub method: Option<Located<Text>>,
+    #[serde(default)]
+    pub headers: IndexMap<String, Located<Text>>,
+    /// Text is sent as it is, and anything else as JSON.
+    pub body: Option<Located<Data>>,
+    pub sign: Option<Sign>,
+}
+
+/// Signature version 4.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sign {
+    /// Such as `execute-api`.
+    pub service: Located<Text>,
+    /// A role's ARN. Without one, the request is the caller's.
+    pub role: Option<Located<Text>>,
+}
+
+impl TryFrom<StepKeys> for Step {
+    type Error = String;
+
+    fn try_from(keys: StepKeys) -> Result<Self, String> {
+        let refuse = |wrong: bool, message: &str| if wrong { Err(message.to_owned()) } else { Ok(()) };
+        refuse(keys.with.is_some() && keys.file.is_none(), "`with` goes with `use`")?;
+        refuse(keys.item.is_some() && keys.for_each.is_none(), "`as` goes with `for_each`")?;
+        refuse(keys.expect.as_ref().is_some_and(|list| list.is_empty()), "an empty `expect` checks nothing")?;
+        refuse(keys.steps.as_ref().is_some_and(Vec::is_empty), "an empty `steps` checks nothing")?;
+        for script in [&keys.run, &keys.undo].into_iter().flatten() {
+            refuse(script.trim().is_empty(), "the script is empty")?;
+        }
+        if let Some(bad) = keys.env.keys().chain(keys.capture.keys()).chain(&keys.item).find(|name| !is_name(name)) {
+            return Err(format!("`{bad}` is not a name: use letters, digits and `_`"));
+        }
+
+        let actions = [
+            keys.run.map(Action::Run),
+            keys.steps.map(Action::Steps),
+            keys.file.map(|file| Action::Use { file, with: keys.with.unwrap_or_default() }),
+            keys.upload.map(Action::Upload),
+            keys.collect.map(|globs| Action::Collect(globs.0)),
+            keys.reboot.map(|Reboot { within }| Action::Reboot { within }),
+            keys.list_nodes.map(Action::ListNodes),
+            keys.render.map(Action::Render),
+            keys.create_cluster.map(Action::CreateCluster),
+            keys.update_cluster.map(Action::UpdateCluster),
+            keys.describe_cluster.map(|Describe {}| Action::DescribeCluster),
+            keys.render_cluster.map(|RenderCluster { config, vars }| Action::RenderCluster { config, vars }),
+            keys.update_stack.map(Action::UpdateStack),
+            keys.delete_stack.map(Action::DeleteStack),
+            keys.http.map(Action::Http),
+        ];
+        let action =
+            actions.into_iter().flatten().at_most_one().map_err(|_| "a step has one action: split it in two")?;
+        let expect = keys.expect.unwrap_or_default().0;
+        let idle = action.is_none() && expect.is_empty() && keys.capture.is_empty() && keys.undo.is_none();
+        refuse(idle, "the step neither acts nor expects")?;
+
+        let repeat = match (keys.eventually, keys.consistently) {
+            (None, None) => Repeat::Once,
+            (Some(Eventually { within, every }), None) => Repeat::Eventually { within, every },
+            (None, Some(Consistently { lasting, every })) => Repeat::Consistently { lasting, every },
+            (Some(_), Some(_)) => return Err("a step is `eventually` or `consistently`: nest one in the other".into()),
+        };
+        refuse(
+            action.is_none() && !matches!(repeat, Repeat::Once),
+            "with no action, every try would see the same values",
+        )?;
+
+        Ok(Self {
+            name: keys.name,
+            condition: keys.condition,
+            each: keys.for_each.map(|list| (keys.item.unwrap_or_else(|| "item".into()), list)),
+            node: keys.node,
+            env: keys.env,
+            action: action.unwrap_or(Action::Judge),
+            capture: keys.capture,
+            expect,
+            repeat,
+            timeout: keys.timeout,
+            undo: keys.undo,
+        })
+    }
+}
