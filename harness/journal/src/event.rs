@@ -202,6 +202,8 @@ pub enum StepStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Kept {
     pub cluster: Option<String>,
+    /// The SSH user of the cluster's OS.
+    pub user: Option<String>,
     /// The scenario's name for each stack, and the target's.
     pub stacks: BTreeMap<String, String>,
     pub key_name: Option<String>,

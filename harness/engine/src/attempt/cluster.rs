@@ -1,0 +1,199 @@
+//! An attempt's cluster.
+
+use indexmap::IndexMap;
+use serde_json::Value as Json;
+use shakedown_input::{Located, yaml};
+use shakedown_journal::{Cause, Fault, Resource};
+use shakedown_scenario::{Cluster, ClusterUpdate, Data, Fill, Scope, to_value};
+use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, Node, Result};
+
+use super::Attempt;
+use super::set_up::hop_of;
+use crate::job::unsound;
+use crate::recorder::lock;
+use crate::steps::render;
+
+pub(crate) struct LiveCluster {
+    pub reference: ClusterRef,
+    /// False for one that `--cluster` named.
+    pub is_own: bool,
+    /// Asking for it again would cost each step an API call.
+    pub head: Option<Node>,
+    config: String,
+    vars: Scope,
+    suppress_validators: Vec<String>,
+    /// How many configurations it has been given.
+    versions: usize,
+}
+
+impl Attempt {
+    /// A finished configuration, and `vars` with `more` over them.
+    pub async fn configuration(
+        &self,
+        config: &str,
+        vars: &Scope,
+        more: &IndexMap<String, Located<Data>>,
+        scope: &Scope,
+    ) -> Result<(Json, Scope)> {
+        let mut vars = vars.clone();
+        vars.extend(&scope.clone().define(more).map_err(unsound)?.to_value());
+        let mut config = self.scenario.render_config(config, scope, &vars).map_err(unsound)?.1.to_json();
+
+        let engine = &self.supply.engine;
+        let text = |value: Option<shakedown_scenario::Value>| Some(value?.as_str()?.to_owned());
+        let subnet = |key| text(scope.get("network").and_then(|network| network.get_attr(key).ok()));
+        let mut fill = Fill {
+            install: engine.options.install.clone(),
+            key_name: text(scope.get("key_name").cloned()),
+            public_subnet: subnet("public_subnet_id"),
+            private_subnet: subnet("private_subnet_id"),
+            tags: engine.context.tags().map(|(key, value)| (key.to_owned(), value)).into(),
+            ..Fill::default()
+        };
+        if Fill::wants_cidr(&config) {
+            fill.allowed_cidr = Some(engine.target.ssh_allowed_cidr().await?);
+        }
+        if let Some(seating) = &lock(&self.supply.holdings).seating {
+            fill.placement_groups =
+                seating.groups.iter().map(|(instance, (name, _))| (instance.clone(), name.clone())).collect();
+            fill.blocks = seating.blocks.clone();
+        }
+        fill.apply(&mut config);
+        Ok((config, vars))
+    }
+
+    pub async fn create_cluster(&mut self, cluster: &Cluster, scope: &Scope) -> Result<()> {
+        if self.cluster.is_some() {
+            return Err(Fault::new(Cause::Input, "the cell already has a cluster"));
+        }
+        let supply = self.supply.clone();
+        let (target, existing) = (supply.engine.target.clone(), &supply.engine.options.existing_cluster);
+        let (config, vars) = self.configuration(&cluster.config, &Scope::default(), &cluster.vars, scope).await?;
+        let os = config["Image"]["Os"].as_str().or(supply.cell.os.as_deref()).unwrap_or_default();
+        let no_user = || Fault::new(Cause::Input, format!("the SSH user of the OS `{os}` is not known"));
+        let bastion = cluster.bastion.as_ref().map(|bastion| render(bastion, scope)).transpose()?;
+        let reference = ClusterRef {
+            region: supply.region.clone(),
+            name: existing.clone().unwrap_or_else(|| supply.name.clone()),
+            user: supply.engine.project.facts.ssh_user(os).ok_or_else(no_user)?.to_owned(),
+            key: supply.key()?.path().clone(),
+            bastion: bastion.filter(|bastion| !bastion.trim().is_empty()).as_deref().map(hop_of).transpose()?,
+            logs: supply.folder.clone(),
+        };
+        {
+            let kept = &mut lock(&supply.holdings).kept;
+            (kept.cluster, kept.user) = (Some(reference.name.clone()), Some(reference.user.clone()));
+            kept.bastion = reference.bastion.as_ref().map(ToString::to_string);
+        }
+        let suppress_validators = cluster.suppress_validators.clone();
+        let spec = ClusterSpec {
+            cluster: reference.clone(),
+            config,
+            suppress_validators,
+            rollback: cluster.rollback,
+            force: false,
+        };
+        let live = LiveCluster {
+            reference: reference.clone(),
+            is_own: existing.is_none(),
+            head: None,
+            config: cluster.config.value.clone(),
+            vars,
+            suppress_validators: spec.suppress_validators.clone(),
+            versions: 1,
+        };
+        self.scope.set("reply", ());
+        self.scope.set("cluster", ());
+        if existing.is_some() {
+            self.cluster = Some(live);
+            return self.describe_cluster().await;
+        }
+
+        supply.doing("creating the cluster");
+        supply.save("cluster-1.yaml", &yaml::to_string(&spec.config).map_err(unsound)?)?;
+        let resource = Resource::Cluster { region: reference.region.clone(), name: reference.name.clone() };
+        let lease = supply.own(resource, supply.leases())?;
+        let submit = target.clone();
+        let mut answer = lease.creating(async move { submit.submit_cluster(&spec).await }).await?;
+        self.scope.set("reply", to_value(&answer.json));
+        if answer.fault.is_none() {
+            self.cluster = Some(live);
+            if cluster.wait == Some(false) {
+                lease.created();
+                return self.describe_cluster().await;
+            }
+            answer = target.await_cluster(&reference).await?;
+            self.scope.set("cluster", to_value(&answer.json));
+            lease.created();
+        }
+        judge(answer, cluster.expect_failure, "the cluster's creation")
+    }
+
+    pub async fn update_cluster(&mut self, update: &ClusterUpdate, scope: &Scope) -> Result<()> {
+        let live = self.live_cluster()?;
+        let name = update.config.as_deref().unwrap_or(&live.config).clone();
+        let (config, vars) = self.configuration(&name, &live.vars, &update.vars, scope).await?;
+        let suppress_validators = [&live.suppress_validators[..], &update.suppress_validators].concat();
+        let mut spec = ClusterSpec {
+            cluster: live.reference.clone(),
+            config,
+            suppress_validators,
+            rollback: false,
+            force: update.force,
+        };
+        if !live.is_own {
+            // Our tags would hand a cluster that is not this run's to `clean --expired`, or take it from its own run.
+            spec.config["Tags"] = configured_tags(self.scope.get("cluster"), &spec.config["Tags"]);
+        }
+        self.supply
+            .save(&format!("cluster-{}.yaml", live.versions + 1), &yaml::to_string(&spec.config).map_err(unsound)?)?;
+
+        let target = self.supply.engine.target.clone();
+        let lease = self.supply.leases().into_iter().find(|lease| matches!(lease.resource(), Resource::Cluster { .. }));
+        let (submit, reference) = (target.clone(), spec.cluster.clone());
+        let submit = async move { submit.submit_cluster_update(&spec).await };
+        let mut answer = match lease {
+            Some(lease) => lease.creating(submit).await?,
+            None => submit.await?,
+        };
+        self.scope.set("reply", to_value(&answer.json));
+        if answer.fault.is_none() {
+            answer = target.await_cluster(&reference).await?;
+            self.scope.set("cluster", to_value(&answer.json));
+        }
+        if let Some(live) = &mut self.cluster {
+            live.versions += 1;
+            if answer.fault.is_none() {
+                (live.config, live.vars) = (name, vars);
+            }
+        }
+        judge(answer, update.expect_failure, "the cluster's update")
+    }
+
+    pub async fn describe_cluster(&mut self) -> Result<()> {
+        let description = self.supply.engine.target.describe_cluster(&self.live_cluster()?.reference).await?;
+        self.scope.set("cluster", to_value(description));
+        Ok(())
+    }
+
+    pub fn live_cluster(&self) -> Result<&LiveCluster> {
+        self.cluster.as_ref().ok_or_else(|| Fault::new(Cause::Input, "the cell has no cluster"))
+    }
+}
+
+/// The configuration's tags, with ours as the cluster already has them.
+fn configured_tags(description: Option<&shakedown_scenario::Value>, tags: &Json) -> Json {
+    let ours = |key: &Json| key.as_str().is_some_and(|key| key.starts_with("shakedown:"));
+    let description = serde_json::to_value(description).unwrap_or_default();
+    let had = description["tags"].as_array().into_iter().flatten().filter(|tag| ours(&tag["key"]));
+    let had = had.map(|tag| serde_json::json!({ "Key": tag["key"], "Value": tag["value"] }));
+    tags.as_array().into_iter().flatten().filter(|tag| !ours(&tag["Key"])).cloned().chain(had).collect()
+}
+
+fn judge(answer: ClusterAnswer, expect_failure: bool, what: &str) -> Result<()> {
+    match answer.fault {
+        None if expect_failure => Err(Fault::new(Cause::Cluster, format!("{what} was expected to fail, and did not"))),
+        Some(fault) if !expect_failure || fault.cause != Cause::Cluster => Err(fault),
+        _ => Ok(()),
+    }
+}

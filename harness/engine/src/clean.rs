@@ -1,0 +1,70 @@
+//! Removes what a run left: by its journal, or by tags alone.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use itertools::Itertools;
+use jiff::Timestamp;
+use shakedown_journal::{Cause, Fate, Fault, Journal, Resource};
+use shakedown_target::{Removal, Result, RunContext, Tagged, Target};
+
+use crate::TEARDOWN;
+use crate::ledger::Lease;
+use crate::recorder::Recorder;
+
+/// Removes all that the journal does not know to be gone, and records what became of it.
+///
+/// It refuses credentials for another account than the run's, in which everything would seem to be gone.
+pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunContext) -> Result<()> {
+    let (records, accounts) = journal.with_run(|run| (run.resources.clone(), run.accounts.clone()));
+    let left = || records.iter().enumerate().filter(|(_, record)| !matches!(record.fate, Fate::Removed(_)));
+    for region in left().map(|(_, record)| record.resource.region()).unique() {
+        let Some(expected) = accounts.get(region) else { continue };
+        let found = target.account(region).await?.unwrap_or_default();
+        if found != *expected {
+            let summary = format!("the run used account {expected} in {region}, and these credentials are for {found}");
+            return Err(Fault::new(Cause::Input, summary));
+        }
+    }
+    let recorder = Recorder::new(journal, target, context, Timestamp::now(), TEARDOWN);
+    let mut leases: Vec<Option<Lease>> = vec![None; records.len()];
+    for (id, record) in left() {
+        let needs = record.needs.iter().filter_map(|&need| leases[need].clone()).collect();
+        leases[id] = Some(recorder.adopt(id, record.resource.clone(), record.cell, needs));
+    }
+    drop(leases);
+    recorder.finish().await;
+    Ok(())
+}
+
+/// What carries our tags in these regions and is past its expiry, and the regions that could not be searched.
+pub async fn expired(target: &dyn Target, regions: &[String], now: Timestamp) -> (Vec<Tagged>, Vec<Fault>) {
+    let found = join_all(regions.iter().map(|region| target.tagged(region))).await;
+    let (found, faults): (Vec<_>, _) = found.into_iter().partition_result();
+    let found = found.into_iter().flatten().filter(|tagged| tagged.expires < now);
+    (found.unique_by(|tagged| tagged.resource.clone()).collect(), faults)
+}
+
+/// Tags do not say what needs what, so a run's resources go in the reverse order of their creation, after those that
+/// cost the most and that nothing needs.
+pub async fn remove_expired(target: &dyn Target, found: Vec<Tagged>) -> Vec<(Tagged, Result<Removal>)> {
+    let remove = async |tagged: Tagged| {
+        let removal = target.remove(&tagged.resource, &tagged.run).await;
+        (tagged, removal)
+    };
+    let groups =
+        found.into_iter().into_group_map_by(|tagged| (tagged.run.clone(), tagged.resource.region().to_owned()));
+    let groups = groups.into_values().map(async |group| {
+        let costly =
+            |tagged: &Tagged| matches!(tagged.resource, Resource::Cluster { .. } | Resource::Reservation { .. });
+        let (first, rest): (Vec<_>, Vec<_>) = group.into_iter().partition(costly);
+        let mut results = join_all(first.into_iter().map(remove)).await;
+        // Placement groups and key pairs last, since a stack's instances may be in or use them.
+        let order = |tagged: &Tagged| (matches!(tagged.resource, Resource::Stack { .. }), tagged.created);
+        for tagged in rest.into_iter().sorted_by_key(order).rev() {
+            results.push(remove(tagged).await);
+        }
+        results
+    });
+    join_all(groups).await.into_iter().flatten().collect()
+}

@@ -1,0 +1,84 @@
+//! What all the attempts of a run share.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use shakedown_input::Diagnostic;
+use shakedown_journal::{Event, Journal};
+use shakedown_scenario::{Project, StackTemplate};
+use shakedown_target::{Result, RunContext, Target};
+use tokio::sync::OnceCell;
+
+use crate::Options;
+use crate::recorder::{Recorder, lock};
+use crate::shared::Registry;
+
+pub struct Setup {
+    /// Started with the cells of the jobs, in their order.
+    pub journal: Arc<Journal>,
+    pub target: Arc<dyn Target>,
+    /// Its expiry, less [`TEARDOWN`](crate::TEARDOWN), is the run's time limit.
+    pub context: RunContext,
+    pub project: Arc<Project>,
+    pub options: Options,
+}
+
+pub(crate) struct Engine {
+    pub recorder: Arc<Recorder>,
+    pub project: Arc<Project>,
+    pub options: Options,
+    pub shared: Mutex<Registry>,
+    /// By region, in the order in which the run came to use them.
+    pub zones_in_use: Mutex<HashMap<String, Vec<String>>>,
+    accounts: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
+    templates: Mutex<HashMap<String, Arc<StackTemplate>>>,
+    names: AtomicUsize,
+}
+
+impl Deref for Engine {
+    type Target = Arc<Recorder>;
+
+    fn deref(&self) -> &Arc<Recorder> {
+        &self.recorder
+    }
+}
+
+impl Engine {
+    pub fn new(Setup { journal, target, context, project, options }: Setup) -> Arc<Self> {
+        let started = journal.with_run(|run| run.started);
+        let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
+        let recorder = Recorder::new(journal, target, context, started, limit);
+        let (shared, zones_in_use, accounts, templates, names) = Default::default();
+        Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, templates, names })
+    }
+
+    /// Journals the region's account, which must precede anything created there.
+    pub async fn enter(&self, region: &str) -> Result<()> {
+        let known = lock(&self.accounts).entry(region.to_owned()).or_default().clone();
+        let ask = || async {
+            let account = self.target.account(region).await?;
+            account.map_or(Ok(()), |account| self.try_record(Event::Account { region: region.to_owned(), account }))
+        };
+        known.get_or_try_init(ask).await.copied()
+    }
+
+    /// One of the project's templates, read once so that an edit during the run cannot split what is shared.
+    pub fn template(&self, name: &str) -> Result<Arc<StackTemplate>, Diagnostic> {
+        let mut templates = lock(&self.templates);
+        if !templates.contains_key(name) {
+            templates.insert(name.to_owned(), self.project.template(name, None)?.into());
+        }
+        Ok(templates[name].clone())
+    }
+
+    /// A name that nothing else has, such as `sd-k3x9q2-17-storage`. It is short, since resources derive theirs from it.
+    pub fn name(&self, kind: &str) -> String {
+        let run = self.context.id.rsplit('-').next().unwrap_or_default();
+        let number = (self.names.fetch_add(1, Ordering::Relaxed) + 1).to_string();
+        let kind: String = kind.chars().filter(char::is_ascii_alphanumeric).take(10).collect();
+        let parts = ["sd", run, &number, &kind, self.options.suffix.as_deref().unwrap_or_default()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    }
+}

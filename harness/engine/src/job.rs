@@ -1,0 +1,65 @@
+//! A cell, with what is to be done for it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use shakedown_input::Diagnostic;
+use shakedown_journal::{Cause, Fault, TargetKind};
+use shakedown_scenario::{Applies, Project, Scenario};
+use shakedown_scheduler::Demand;
+use shakedown_suite::{Cell, Platform};
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub cell: Cell,
+    /// Or why the cell is not attempted.
+    pub work: Result<Work, Fault>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub scenario: Arc<Scenario>,
+    pub peak: Option<BTreeMap<String, u32>>,
+    pub estimate: Duration,
+}
+
+impl Job {
+    /// `cell` has its variants applied. `history` is how long it took before.
+    pub fn new(
+        project: &Project,
+        cell: Cell,
+        scenario: Arc<Scenario>,
+        target: TargetKind,
+        history: Option<Duration>,
+    ) -> Self {
+        let work = || match scenario.applies(project, &cell, target).map_err(unsound)? {
+            Applies::No(reason) => Err(Fault::new(Cause::NotApplicable, reason)),
+            Applies::NotOnThisTarget(reason) => Err(Fault::new(Cause::Lacking, reason)),
+            Applies::Yes => Ok(Work {
+                peak: scenario.peak(project, &cell, target).map_err(unsound)?,
+                estimate: history.unwrap_or_else(|| scenario.usual_duration()),
+                scenario: scenario.clone(),
+            }),
+        };
+        Self { work: work(), cell }
+    }
+
+    pub fn demand(&self) -> Option<Demand> {
+        let work = self.work.as_ref().ok()?;
+        Some(Demand {
+            place: self.cell.place.clone(),
+            instance: self.cell.instance.as_deref().map(str::to_owned),
+            platform: self.cell.os.as_deref().map(Platform::of_os),
+            peak: work.peak.clone(),
+            estimate: work.estimate,
+            has_cluster: work.scenario.needs.cluster,
+        })
+    }
+}
+
+pub(crate) fn unsound(diagnostic: Diagnostic) -> Fault {
+    let detail = diagnostic.excerpt.into_iter().chain(diagnostic.help.map(|help| format!("help: {help}")));
+    let fault = detail.fold(Fault::new(Cause::Input, diagnostic.message), Fault::detail);
+    Fault { location: diagnostic.location.map(|location| location.to_string()), ..fault }
+}

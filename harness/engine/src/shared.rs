@@ -1,0 +1,88 @@
+//! What several cells use: it is made once, and stays until the last cell that could want it has finished.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use shakedown_journal::{Cause, Fault};
+use shakedown_target::{Outputs, Result};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::ledger::Lease;
+
+/// A kind of shared thing in one place. Whether two cells share is known only once their parameters are, so until it
+/// has finished a cell is taken to want everything of the kinds that its scenario names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Kind {
+    /// A template's path, or a word.
+    pub what: String,
+    pub region: String,
+    /// For a cell's interest, `None` is any zone.
+    pub zone: Option<String>,
+}
+
+/// A stack or key pair that is ready.
+#[derive(Clone)]
+pub(crate) struct Made {
+    pub name: String,
+    pub outputs: Arc<Outputs>,
+    /// None for what existed before the run.
+    pub lease: Option<Lease>,
+}
+
+pub(crate) type Making = Shared<BoxFuture<'static, Result<Made>>>;
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    interest: HashMap<Kind, usize>,
+    /// By kind, then by all that makes two of them equal.
+    made: HashMap<Kind, HashMap<String, Making>>,
+}
+
+impl Registry {
+    pub fn want(&mut self, kinds: Vec<Kind>) {
+        kinds.into_iter().for_each(|kind| *self.interest.entry(kind).or_default() += 1);
+    }
+
+    pub fn forget(&mut self, kinds: Vec<Kind>) {
+        let before = self.interest.len();
+        for kind in kinds {
+            match self.interest.get_mut(&kind) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => drop(self.interest.remove(&kind)),
+            }
+        }
+        if self.interest.len() < before {
+            let wanted = |kind: &Kind| self.interest.contains_key(kind);
+            self.made.retain(|kind, _| wanted(kind) || wanted(&Kind { zone: None, ..kind.clone() }));
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.made.clear();
+    }
+
+    /// The thing of this kind and identity, which `make` makes unless another cell has begun to.
+    pub fn share(
+        &mut self,
+        kind: Kind,
+        identity: String,
+        make: impl Future<Output = Result<Made>> + Send + 'static,
+    ) -> Making {
+        let made = self.made.entry(kind).or_default();
+        // A broken template would break again; a lack of quota or a lost connection may have passed.
+        let stands = |making: &&Making| match making.peek() {
+            Some(Err(fault)) => fault.cause == Cause::SharedStack,
+            _ => true,
+        };
+        if let Some(making) = made.get(&identity).filter(stands) {
+            return making.clone();
+        }
+        // A task of its own, so that it goes on when the cell that asked first times out.
+        let task = AbortOnDropHandle::new(tokio::spawn(make.in_current_span()));
+        let making = task.map(|ended| ended.unwrap_or_else(|panic| Err(Fault::cannot("make a shared stack", panic))));
+        made.entry(identity).insert_entry(making.boxed().shared()).get().clone()
+    }
+}

@@ -1,0 +1,189 @@
+//! One try of a step.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use shakedown_input::{Located, yaml};
+use shakedown_journal::{Cause, Fault};
+use shakedown_scenario::{Action, Data, Http, Scope, StackUpdate, Step, Value, to_value};
+use shakedown_target::{HttpRequest, Removal, Result, Signing};
+
+use super::command::{append, describe};
+use super::judge::{judge, tail};
+use super::{Frame, blame, duration, render};
+use crate::attempt::{Attempt, settle};
+use crate::job::unsound;
+use crate::recorder::lock;
+
+const REBOOT_WITHIN: Duration = Duration::from_secs(600);
+/// A request of a step with no `timeout` of its own may take this long.
+const REQUEST_WITHIN: Duration = Duration::from_secs(60);
+
+impl Attempt {
+    pub(super) async fn act(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
+        let view = self.view(frame);
+        let secrets = self.supply.engine.context.secrets.clone();
+        self.trail.ran_a_step |=
+            !step.expect.is_empty() || !matches!(step.action, Action::Judge | Action::Steps(_) | Action::Use { .. });
+        if !matches!(step.action, Action::Judge | Action::Steps(_)) {
+            frame.scope.forget_output();
+        }
+        let mut result = None;
+        match &step.action {
+            Action::Judge => {}
+            Action::Run(script) => return self.run(step, script, frame).await,
+            Action::Steps(steps) => self.steps(steps, frame).await?,
+            Action::Use { file, with } => result = Some(self.use_file(file, with, frame, &view).await?),
+            Action::Upload(files) => {
+                let folder = self.workspace()?;
+                for (node, (from, to)) in self.remote(frame).await?.iter().cartesian_product(files).collect_vec() {
+                    self.shell.upload(node, &folder.join(&from.value), &render(to, &view)?).await?;
+                }
+            }
+            Action::Collect(globs) => {
+                let globs: Vec<_> = globs.iter().map(|glob| render(glob, &view)).try_collect()?;
+                for node in self.remote(frame).await? {
+                    let into = self.supply.folder.join("collected").join(&node.name);
+                    let missing = self.shell.collect(&node, &globs, &into).await?;
+                    if !missing.is_empty() {
+                        append(&self.step_log()?, &format!("{} has no {}\n", node.name, missing.join(", ")))?;
+                    }
+                }
+            }
+            Action::Reboot { within } => {
+                self.reboot(frame, within.as_ref().map_or(Ok(REBOOT_WITHIN), |within| duration(within, &view))?)
+                    .await?;
+            }
+            Action::ListNodes(role) => {
+                let selected = self.resolve(&render(role, &view)?).await?;
+                result = Some(selected.nodes.iter().map(|node| describe(node.as_ref())).collect_vec().into());
+            }
+            Action::CreateCluster(cluster) => self.create_cluster(cluster, &view).await?,
+            Action::UpdateCluster(update) => self.update_cluster(update, &view).await?,
+            Action::DescribeCluster => self.describe_cluster().await?,
+            Action::RenderCluster { config, vars } => {
+                result = Some(
+                    yaml::to_string(&self.configuration(config, &Scope::default(), vars, &view).await?.0)
+                        .map_err(unsound)?
+                        .into(),
+                );
+            }
+            Action::Render(render) => {
+                let rendered = view
+                    .clone()
+                    .define(&render.vars)
+                    .and_then(|vars| self.scenario.render(&render.template, &view, &vars));
+                result = Some(rendered.map_err(unsound)?.text.into());
+            }
+            Action::UpdateStack(update) => self.update_stack(update, &view).await?,
+            Action::DeleteStack(name) => self.delete_stack(name).await?,
+            Action::Http(http) => result = Some(self.request(step, http, &view).await?),
+        }
+        if let Some(result) = result {
+            frame.scope.set("result", result);
+        }
+        frame.scope.extend(&judge(step, self.view(frame), &secrets)?.to_value());
+        Ok(())
+    }
+
+    async fn use_file(
+        &mut self,
+        name: &Located<String>,
+        with: &IndexMap<String, Located<Data>>,
+        caller: &Frame,
+        view: &Scope,
+    ) -> Result<Value> {
+        let scenario = self.scenario.clone();
+        let file = scenario.step_file(name);
+        let mut frame = Frame { scope: Scope::default(), node: caller.node.clone(), env: caller.env.clone() };
+        for (key, default) in &file.parameters {
+            let (data, value) = match with.get(key) {
+                Some(given) => (given, given.evaluate(view)),
+                None => (default, default.evaluate(&self.view(&frame))),
+            };
+            let wrong =
+                |trouble| Fault::new(blame(&trouble), format!("cannot evaluate `{key}`: {trouble}")).at(&data.location);
+            frame.scope.set(key, value.map_err(wrong)?);
+        }
+        self.steps(&file.steps, &mut frame)
+            .await
+            .map_err(|fault| fault.detail(format!("in `{name}`, used at {}", name.location)))?;
+        let (view, mut results) = (self.view(&frame), Scope::default());
+        for (key, expr) in &file.results {
+            let wrong = |trouble| {
+                Fault::new(blame(&trouble), format!("cannot evaluate `{expr}`: {trouble}")).at(&expr.location)
+            };
+            results.set(key, expr.evaluate(&view).result.map_err(wrong)?);
+        }
+        Ok(results.to_value())
+    }
+
+    async fn update_stack(&mut self, update: &StackUpdate, view: &Scope) -> Result<()> {
+        let (name, supply) = (update.name.as_str(), self.supply.clone());
+        let foreign = || Fault::new(Cause::Input, format!("the stack `{name}` is not the cell's own to update"));
+        let (mut spec, _) = supply.own_stack(name).ok_or_else(foreign)?;
+        let template = self.scenario.templates.get(name).map(|template| &**template);
+        spec.parameters.extend(supply.parameters(&update.parameters, template, view)?);
+        let updated = supply.engine.target.update_stack(&spec).await;
+        if let Some(own) = lock(&supply.holdings).stacks.get_mut(name).filter(|_| updated.is_ok()) {
+            own.0 = spec;
+        }
+        settle(&mut self.scope, name, updated.map(Into::into), update.expect_failure)
+    }
+
+    async fn delete_stack(&mut self, name: &str) -> Result<()> {
+        let removal = match self.supply.own_stack(name) {
+            Some((_, lease)) => lease.remove_now().await.map_err(|fault| Fault { cause: Cause::Stack, ..fault })?,
+            None => Removal::Protected,
+        };
+        if removal == Removal::Protected {
+            self.supply.note(format!("the stack `{name}` is not the cell's own to delete, and was left alone"));
+        }
+        Ok(())
+    }
+
+    async fn request(&mut self, step: &Step, http: &Http, view: &Scope) -> Result<Value> {
+        let body = http.body.as_ref().map(|body| body.evaluate(view)).transpose();
+        let body =
+            body.map_err(|trouble| Fault::new(blame(&trouble), format!("cannot evaluate the body: {trouble}")))?;
+        let mut request = HttpRequest {
+            method: http.method.as_ref().map_or(Ok("GET".into()), |method| render(method, view))?,
+            url: render(&http.url, view)?,
+            headers: http
+                .headers
+                .iter()
+                .map(|(name, text)| render(text, view).map(|text| (name.to_lowercase(), text)))
+                .try_collect()?,
+            body: vec![],
+            signing: None,
+        };
+        match body.filter(|body| !body.is_none()) {
+            Some(body) if body.as_str().is_some() => request.body = body.to_string().into(),
+            Some(body) => {
+                request.body = serde_json::to_vec(&body)
+                    .map_err(|error| Fault::new(Cause::Input, format!("bad body: {error}")))?;
+                request.headers.entry("content-type".into()).or_insert_with(|| "application/json".into());
+            }
+            None => {}
+        }
+        if let Some(sign) = &http.sign {
+            let role = sign.role.as_ref().map(|role| render(role, view)).transpose()?.filter(|role| !role.is_empty());
+            request.signing =
+                Some(Signing { region: self.supply.region.clone(), service: render(&sign.service, view)?, role });
+        }
+        let engine = self.supply.engine.clone();
+        let (line, secrets) = (format!("{} {}", request.method, request.url), &engine.context.secrets);
+        let limit = step.timeout.as_ref().map_or(Ok(REQUEST_WITHIN), |limit| duration(limit, view))?;
+        let silent = |_| Fault::new(Cause::Timeout, format!("{line} had no answer in time"));
+        let response = tokio::time::timeout(limit, engine.target.http(&request)).await.map_err(silent)??;
+        append(&self.step_log()?, &secrets.redact(&format!("{line}\n{}\n{}\n", response.status, response.body)))?;
+        if !(200..300).contains(&response.status)
+            && !step.expect.iter().any(|expect| expect.reads(&["result", "status"]))
+        {
+            let fault = Fault::new(Cause::Step, format!("{line} answered {}", response.status));
+            return Err(fault.detail(tail("the body", &response.body, secrets)));
+        }
+        Ok(to_value(response))
+    }
+}

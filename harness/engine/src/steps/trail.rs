@@ -1,0 +1,121 @@
+//! Keeps track of the steps that are under way, and journals each when it ends.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use shakedown_input::Located;
+use shakedown_journal::{Event, Fault, Step as Record, StepStatus};
+use shakedown_scenario::{Repeat, Step};
+use shakedown_target::Result;
+use tokio::time::Instant;
+
+use crate::attempt::{Attempt, cannot_write};
+
+#[derive(Default)]
+pub(crate) struct Trail {
+    /// Whether set-up got as far as the steps.
+    pub began: bool,
+    /// Whether one of them acted or expected.
+    pub ran_a_step: bool,
+    /// Each with its hops.
+    pub named_nodes: BTreeMap<String, Vec<String>>,
+    /// The copy of the scenario's folder in which commands run.
+    pub workspace: Option<PathBuf>,
+    /// Outermost first.
+    open: Vec<Open>,
+    /// Steps inside one that may be tried again wait here, so that only the last try's are journalled.
+    ended: Vec<Record>,
+    numbered: usize,
+}
+
+struct Open {
+    record: Record,
+    number: usize,
+    started: Instant,
+    repeats: bool,
+    /// Why its last try failed.
+    last: Option<Fault>,
+}
+
+/// The trail as it stood before a step's first try.
+pub(super) struct Mark {
+    pub depth: usize,
+    ended: usize,
+    numbered: usize,
+}
+
+impl Trail {
+    pub(super) fn mark(&self) -> Mark {
+        Mark { depth: self.open.len(), ended: self.ended.len(), numbered: self.numbered }
+    }
+
+    pub(super) fn retry(&mut self, mark: &Mark, tries: u32) {
+        self.ended.truncate(mark.ended);
+        self.numbered = mark.numbered;
+        self.open.last_mut().into_iter().for_each(|open| open.record.tries = tries);
+    }
+
+    pub(super) fn remember(&mut self, fault: Fault) {
+        self.open.last_mut().into_iter().for_each(|open| open.last = Some(fault.clone()));
+    }
+
+    /// Adds the place of the innermost step under way, and why its last try failed.
+    pub fn explain(&self, mut fault: Fault) -> Fault {
+        if let Some(last) = self.open.iter().rev().find_map(|open| open.last.as_ref()) {
+            fault = fault.detail(format!("the try before: {last}")).detail(&last.detail);
+        }
+        self.open.last().into_iter().fold(fault, |fault, open| fault.at(&open.record.location))
+    }
+}
+
+impl Attempt {
+    /// Returns how many steps enclose it.
+    pub(super) fn open_step(&mut self, name: String, step: &Located<Step>) -> usize {
+        let trail = &mut self.trail;
+        if !trail.open.iter().any(|open| open.repeats) {
+            self.supply.doing(&name);
+        }
+        let depth = trail.open.len();
+        let record = Record {
+            name,
+            location: step.location.to_string(),
+            depth: depth.try_into().unwrap_or(u8::MAX),
+            status: StepStatus::Failed,
+            millis: 0,
+            tries: 1,
+            log: None,
+        };
+        trail.numbered += 1;
+        let repeats = !matches!(step.repeat, Repeat::Once);
+        trail.open.push(Open { record, number: trail.numbered, started: Instant::now(), repeats, last: None });
+        depth
+    }
+
+    pub(super) fn close_step(&mut self, status: StepStatus) {
+        let trail = &mut self.trail;
+        let Some(Open { record, started, .. }) = trail.open.pop() else { return };
+        trail.ended.push(Record { status, millis: started.elapsed().as_millis() as u64, ..record });
+        if !trail.open.iter().any(|open| open.repeats) {
+            for step in trail.ended.drain(..) {
+                self.supply.engine.record(Event::StepEnded { cell: self.supply.index, step });
+            }
+        }
+    }
+
+    /// Ends as failed the steps from this depth on, which a time limit or an interruption cut short.
+    pub fn close_steps(&mut self, depth: usize) {
+        while self.trail.open.len() > depth {
+            self.close_step(StepStatus::Failed);
+        }
+    }
+
+    /// The log of the innermost step.
+    pub(super) fn step_log(&mut self) -> Result<PathBuf> {
+        let folder = self.supply.folder.join("steps");
+        std::fs::create_dir_all(&folder).map_err(cannot_write(&folder))?;
+        let open = self.trail.open.last_mut().expect("only a step has a log");
+        let log = folder.join(format!("{}.log", open.number));
+        open.record.log = Some(self.supply.relative(&log));
+        Ok(log)
+    }
+}
