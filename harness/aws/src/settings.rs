@@ -12,11 +12,13 @@ pub struct AwsSettings {
     pub pcluster: String,
     /// Answers with the caller's public IPv4 address. Asked only when SSH is needed and `ssh_allowed_cidr` is not set.
     pub address_url: String,
+    /// The port of sshd on clusters' nodes.
+    pub ssh_port: u16,
 }
 
 impl Default for AwsSettings {
     fn default() -> Self {
-        Self { pcluster: "pcluster".into(), address_url: "https://checkip.amazonaws.com".into() }
+        Self { pcluster: "pcluster".into(), address_url: "https://checkip.amazonaws.com".into(), ssh_port: 22 }
     }
 }
 
@@ -27,6 +29,19 @@ pub struct Credential {
     pub sts_endpoint: Option<String>,
     pub role: String,
     pub external_id: Option<String>,
+}
+
+impl Credential {
+    /// The region that a request to the endpoint is signed for, which is the one in its name.
+    pub(crate) fn sts_region(&self) -> String {
+        let labels = self.sts_endpoint.as_deref().unwrap_or_default().split(['/', '.']);
+        match labels.skip_while(|label| !matches!(*label, "sts" | "sts-fips")).nth(1) {
+            Some("amazonaws") => "us-east-1",
+            Some(label) if label.ends_with(|c: char| c.is_ascii_digit()) && label.contains('-') => label,
+            _ => &self.region,
+        }
+        .into()
+    }
 }
 
 impl FromStr for Credential {

@@ -1,0 +1,115 @@
+//! Why a call failed, and what can be done about it.
+
+use std::error::Error;
+use std::fmt;
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use itertools::Itertools;
+use shakedown_target::{Cause, Fault};
+
+use crate::shortage::shortage;
+
+/// Unlike the SDK's list this lacks `LimitExceededException`, which CloudFormation says of a quota.
+const THROTTLED: &[&str] = &[
+    "Throttling",
+    "ThrottlingException",
+    "ThrottledException",
+    "RequestThrottled",
+    "RequestThrottledException",
+    "RequestLimitExceeded",
+    "TooManyRequests",
+    "TooManyRequestsException",
+    "SlowDown",
+];
+const EXPIRED: &[&str] = &[
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "RequestExpired",
+    "TokenRefreshRequired",
+    "InvalidClientTokenId",
+    "InvalidAccessKeyId",
+    "UnrecognizedClientException",
+    "AuthFailure",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    Throttled,
+    /// The credentials were not accepted.
+    Expired,
+    /// The request or its reply was lost, so it may have been carried out.
+    Lost,
+    /// AWS failed on its side, perhaps after carrying it out.
+    Internal,
+    Refused,
+}
+
+#[derive(Clone, Debug)]
+pub struct CallError {
+    pub trouble: Trouble,
+    /// Empty where AWS gave none.
+    pub code: String,
+    pub message: String,
+}
+
+impl CallError {
+    pub fn new(trouble: Trouble, message: impl Into<String>) -> Self {
+        Self { trouble, code: String::new(), message: message.into() }
+    }
+
+    pub fn is(&self, code: &str) -> bool {
+        self.code == code
+    }
+
+    /// "cannot ACTION: ...", blamed on capacity or a quota if AWS says so, and else on the infrastructure.
+    pub fn cannot(&self, action: impl fmt::Display) -> Fault {
+        Fault { cause: shortage(&self.to_string()).unwrap_or(Cause::Infrastructure), ..Fault::cannot(action, self) }
+    }
+}
+
+impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> for CallError {
+    fn from(error: SdkError<E, HttpResponse>) -> Self {
+        let SdkError::ServiceError(answer) = &error else {
+            let unsendable = match &error {
+                SdkError::DispatchFailure(failure) => failure.is_user(),
+                other => matches!(other, SdkError::ConstructionFailure(_)),
+            };
+            return Self::new(if unsendable { Trouble::Refused } else { Trouble::Lost }, causes(&error));
+        };
+        let (status, code) = (answer.raw().status().as_u16(), error.code().unwrap_or_default());
+        let trouble = match status {
+            _ if status == 429 || THROTTLED.contains(&code) => Trouble::Throttled,
+            _ if EXPIRED.contains(&code) => Trouble::Expired,
+            // EC2 reports a lack of capacity as HTTP 500, and asking again in the same zone is of no use.
+            500.. if shortage(code).is_none() => Trouble::Internal,
+            // A reply of 200 that cannot be read was cut short.
+            ..300 => Trouble::Internal,
+            _ if code == "RequestTimeout" => Trouble::Lost,
+            _ => Trouble::Refused,
+        };
+        let message = error.message().map_or_else(|| format!("HTTP status {status}"), one_line);
+        Self { trouble, code: code.into(), message }
+    }
+}
+
+impl fmt::Display for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.code.as_str() {
+            "" => f.write_str(&self.message),
+            code => write!(f, "{} ({code})", self.message),
+        }
+    }
+}
+
+impl Error for CallError {}
+
+/// An error and its sources, on one line.
+pub fn causes(error: &(dyn Error + 'static)) -> String {
+    one_line(&std::iter::successors(Some(error), |&error| error.source()).join(": "))
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().join(" ")
+}

@@ -1,0 +1,35 @@
+//! What a run asks of EC2 directly.
+
+mod catalogue;
+mod key_pairs;
+mod placement_groups;
+mod reservations;
+
+use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};
+
+pub use self::catalogue::Catalogue;
+use crate::region::Region;
+use crate::tags::Tags;
+
+const NAME_TAG: &str = "Name";
+
+impl Region {
+    /// Tags given at creation, so that nothing is ever without them.
+    fn ec2_tags(&self, resource: ResourceType, name: &str) -> TagSpecification {
+        let tags = self.context.tags().into_iter().chain([(NAME_TAG, name.into())]);
+        let tags = tags.map(|(key, value)| Tag::builder().key(key).value(value).build());
+        TagSpecification::builder().resource_type(resource).set_tags(Some(tags.collect())).build()
+    }
+}
+
+fn tags(tags: &[Tag]) -> Tags {
+    Tags::new(tags.iter().map(|tag| (tag.key(), tag.value())))
+}
+
+fn filter(name: &str, values: &[&str]) -> Filter {
+    Filter::builder().name(name).set_values(Some(values.iter().map(|&value| value.into()).collect())).build()
+}
+
+fn unsigned(count: Option<i32>) -> u32 {
+    count.and_then(|count| count.try_into().ok()).unwrap_or(0)
+}

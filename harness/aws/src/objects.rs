@@ -1,0 +1,86 @@
+//! Objects in S3.
+
+use std::time::{Duration, SystemTime};
+
+use aws_sdk_s3::presigning::PresigningConfig;
+use aws_sdk_s3::primitives::SdkBody;
+use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+use shakedown_target::{Cause, Fault, Removal, Result, StoredObject};
+
+use crate::api::{CallError, Trouble, causes};
+use crate::region::Region;
+
+const HOUR: Duration = Duration::from_secs(3600);
+const LONGEST_SIGNATURE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+impl Region {
+    pub async fn put_object(&self, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject> {
+        let s3 = format!("s3://{bucket}/{key}");
+        let body = SdkBody::from(body);
+        let send = || {
+            let body = body.try_clone().expect("a body in memory can be sent again");
+            self.api.s3().put_object().bucket(bucket).key(key).body(body.into()).send()
+        };
+        self.api.call("s3:PutObject", send).await.map_err(|error| error.cannot(format_args!("write {s3}")))?;
+
+        let now = self.api.clock().now();
+        let life = SystemTime::try_from(self.context.expires)
+            .map_or(LONGEST_SIGNATURE, |end| end.duration_since(now).unwrap_or_default());
+        let config = PresigningConfig::builder().start_time(now).expires_in(life.clamp(HOUR, LONGEST_SIGNATURE));
+        let config = config.build().expect("its life is within the limit");
+        let request = self.api.s3().get_object().bucket(bucket).key(key).presigned(config).await;
+        let request = request.map_err(|error| Fault::cannot(format_args!("presign {s3}"), causes(&error)))?;
+        let https = request.uri();
+        Ok(StoredObject { s3, url: https.split_once('?').map_or(https, |(url, _)| url).into(), https: https.into() })
+    }
+
+    /// The fault's cause is `Connection` where asking again may help, and `Input` where S3 said no.
+    pub async fn head_object(&self, bucket: &str, key: &str, owner: Option<&str>) -> Result<()> {
+        let request = self.api.s3().head_object().bucket(bucket).key(key);
+        let send = || request.clone().set_expected_bucket_owner(owner.map(Into::into)).send();
+        self.api.call("s3:GetObject", send).await.map(drop).map_err(|error| {
+            let cause = if error.trouble == Trouble::Refused { Cause::Input } else { Cause::Connection };
+            Fault { cause, ..Fault::cannot(format_args!("read s3://{bucket}/{key}"), error) }
+        })
+    }
+
+    pub async fn remove_objects(&self, bucket: &str, prefix: &str) -> Result<Removal> {
+        if prefix.is_empty() {
+            return Err(Fault::new(Cause::Input, format!("cannot remove all of s3://{bucket}: it is not the run's")));
+        }
+        self.delete_objects(bucket, prefix).await.map(|()| Removal::Gone)
+    }
+
+    /// Deletes every version and delete marker below `prefix`.
+    pub async fn delete_objects(&self, bucket: &str, prefix: &str) -> Result<()> {
+        let action = format!("empty s3://{bucket}/{prefix}");
+        // Each round lists from the start, since the page before is gone.
+        loop {
+            let objects = self.first_versions(bucket, prefix).await.map_err(|error| error.cannot(&action))?;
+            if objects.is_empty() {
+                return Ok(());
+            }
+            let delete = Delete::builder().set_objects(Some(objects)).quiet(true).build().expect("it has objects");
+            let send = || self.api.s3().delete_objects().bucket(bucket).delete(delete.clone()).send();
+            let reply = self.api.call("s3:DeleteObject", send).await.map_err(|error| error.cannot(&action))?;
+            let passing = |code| matches!(code, Some("InternalError" | "SlowDown"));
+            if let Some(error) = reply.errors().iter().find(|error| !passing(error.code())) {
+                let why = format!("{}: {}", error.key().unwrap_or_default(), error.message().unwrap_or_default());
+                return Err(Fault::cannot(action, why));
+            }
+        }
+    }
+
+    /// At most 1,000, which is also the most that one request deletes.
+    async fn first_versions(&self, bucket: &str, prefix: &str) -> Result<Vec<ObjectIdentifier>, CallError> {
+        let send = || self.api.s3().list_object_versions().bucket(bucket).prefix(prefix).send();
+        let page = match self.api.call("s3:ListBucketVersions", send).await {
+            Err(error) if error.is("NoSuchBucket") => return Ok(vec![]),
+            page => page?,
+        };
+        let versions = page.versions.into_iter().flatten().map(|version| (version.key, version.version_id));
+        let markers = page.delete_markers.into_iter().flatten().map(|marker| (marker.key, marker.version_id));
+        let identify = |(key, version)| ObjectIdentifier::builder().set_key(key).set_version_id(version).build().ok();
+        Ok(versions.chain(markers).filter_map(identify).take(1000).collect())
+    }
+}

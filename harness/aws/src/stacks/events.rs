@@ -1,0 +1,139 @@
+//! What a stack's events say: why it failed, and what its deletion left.
+
+use aws_sdk_cloudformation::types::StackEvent;
+use itertools::Itertools;
+use shakedown_target::{Cause, Fault, Result, RootCause, StackFailure};
+
+use super::stack::Stack;
+use crate::api::{Api, one_line};
+use crate::shortage::shortage;
+
+const STACK: &str = "AWS::CloudFormation::Stack";
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// The logical id, after those of the nested stacks that hold it: `Network/Gateway`.
+    pub path: String,
+    pub physical_id: String,
+    pub resource_type: String,
+    pub status: String,
+    pub reason: String,
+}
+
+impl From<StackEvent> for Event {
+    fn from(event: StackEvent) -> Self {
+        Self {
+            path: event.logical_resource_id.unwrap_or_default(),
+            physical_id: event.physical_resource_id.unwrap_or_default(),
+            resource_type: event.resource_type.unwrap_or_default(),
+            status: event.resource_status.map(|status| status.to_string()).unwrap_or_default(),
+            reason: one_line(&event.resource_status_reason.unwrap_or_default()),
+        }
+    }
+}
+
+impl Event {
+    fn nested_stack(&self, within: &str) -> Option<&str> {
+        let id = self.physical_id.as_str();
+        (self.resource_type == STACK && id != within && id.starts_with("arn:")).then_some(id)
+    }
+
+    fn inside(self, parent: &Self) -> Self {
+        Self { path: format!("{}/{}", parent.path, self.path), ..self }
+    }
+
+    /// `Bucket (AWS::S3::Bucket my-bucket)`.
+    pub fn resource(&self) -> String {
+        format!("{} ({})", self.path, format!("{} {}", self.resource_type, self.physical_id).trim_end())
+    }
+}
+
+/// The events since the stack itself last entered one of `starts`, oldest first.
+async fn since(api: &Api, id: &str, starts: &[&str]) -> Result<Vec<Event>> {
+    let is_start = |event: &Event| event.physical_id == id && starts.contains(&event.status.as_str());
+    let events = api.pages_until(
+        "cloudformation:DescribeStackEvents",
+        |token| api.cloudformation().describe_stack_events().stack_name(id).set_next_token(token).send(),
+        |page| (page.stack_events.map(|events| events.into_iter().map(Event::from).collect()), page.next_token),
+        |events, _| events.iter().any(is_start),
+    );
+    let events = events.await.map_err(|error| error.cannot(format_args!("read the events of {id}")))?;
+    let mut events: Vec<_> = events.into_iter().take_while(|event| !is_start(event)).collect();
+    events.reverse();
+    Ok(events)
+}
+
+/// The failures of the last creation or update, the root cause first.
+async fn failures(api: &Api, id: &str) -> Result<Vec<Event>> {
+    let events = since(api, id, &["CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS"]).await?;
+    // A stack that fails before any resource does, in a transform for one, tells why as it starts to roll back.
+    let telling = |event: &Event| {
+        event.status.ends_with("_FAILED") || event.status.ends_with("ROLLBACK_IN_PROGRESS") && !event.reason.is_empty()
+    };
+    let mut failures: Vec<_> = events.into_iter().filter(telling).collect();
+    let cancelled =
+        |event: &Event| matches!(&*event.reason, "Resource creation cancelled" | "Resource update cancelled");
+    failures.sort_by_key(|event| (event.physical_id == id, cancelled(event)));
+    if let Some(first) = failures.first().cloned()
+        && let Some(nested) = first.nested_stack(id)
+    {
+        let inner = Box::pin(self::failures(api, nested)).await?;
+        failures.splice(..0, inner.into_iter().filter(|it| it.physical_id != nested).map(|it| it.inside(&first)));
+    }
+    Ok(failures)
+}
+
+/// Explains a stack that settled in a failed state. `cause` is blamed unless capacity or a quota was lacking.
+pub async fn explain(api: &Api, stack: &Stack, subject: &str, cause: Cause) -> StackFailure {
+    let status = stack.status.to_string();
+    let failures = match failures(api, &stack.id).await {
+        Ok(failures) => failures,
+        // Without the events, a lack of capacity cannot be ruled out.
+        Err(fault) => return Fault { summary: format!("{subject} is {status}, but we {fault}"), ..fault }.into(),
+    };
+    let root = match failures.first().cloned() {
+        Some(event) => {
+            RootCause { status, resource: event.path, resource_type: event.resource_type, reason: event.reason }
+        }
+        None => {
+            let reason = one_line(stack.reason.as_deref().unwrap_or("CloudFormation gave no reason"));
+            RootCause { status, resource: stack.name.clone(), resource_type: STACK.into(), reason }
+        }
+    };
+    let RootCause { status, resource, resource_type, reason } = &root;
+    let summary = format!("{subject} is {status}: {resource} ({resource_type}): {reason}");
+    let line = |event: &Event| format!("{} {}: {}", event.status, event.resource(), event.reason);
+    let fault = Fault::new(shortage(reason).unwrap_or(cause), summary);
+    let fault = fault.detail(&stack.id).detail(failures.iter().take(20).map(line).join("\n"));
+    StackFailure { fault, root: Some(root.into()) }
+}
+
+/// The resources that the last deletion failed on, in nested stacks too.
+pub async fn stuck(api: &Api, id: &str) -> Result<Vec<Event>> {
+    let mut stuck = vec![];
+    let events = since(api, id, &["DELETE_IN_PROGRESS"]).await?;
+    for event in events.into_iter().filter(|event| event.status == "DELETE_FAILED" && event.physical_id != id) {
+        let inner = match event.nested_stack(id) {
+            Some(nested) => Box::pin(self::stuck(api, nested)).await?,
+            None => vec![],
+        };
+        match inner.is_empty() {
+            true => stuck.push(event),
+            false => stuck.extend(inner.into_iter().map(|inner| inner.inside(&event))),
+        }
+    }
+    Ok(stuck)
+}
+
+/// The resources that a deleted stack, or one nested in it, let go of without deleting: also in an earlier update.
+pub async fn retained(api: &Api, id: &str) -> Result<Vec<Event>> {
+    let events = since(api, id, &[]).await?;
+    let skipped = events.iter().filter(|event| event.status == "DELETE_SKIPPED" && !event.physical_id.is_empty());
+    let mut retained: Vec<_> = skipped.unique_by(|event| &event.physical_id).cloned().collect();
+    let deleted = events.iter().filter(|event| event.status == "DELETE_COMPLETE" && event.nested_stack(id).is_some());
+    for nested in deleted.unique_by(|event| &event.physical_id).collect_vec() {
+        let inner = Box::pin(self::retained(api, &nested.physical_id)).await?;
+        retained.extend(inner.into_iter().map(|inner| inner.inside(nested)));
+    }
+    Ok(retained)
+}

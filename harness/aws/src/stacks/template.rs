@@ -1,0 +1,31 @@
+//! What a template's text tells about deleting its stack, so that a plain stack costs no further call.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::poller::Family;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub family: Option<Family>,
+    /// Deleting the stack may leave some of its resources.
+    pub may_retain: bool,
+    pub may_hold_buckets: bool,
+}
+
+impl Shape {
+    pub const UNKNOWN: Self = Self { family: None, may_retain: true, may_hold_buckets: true };
+    pub const CLUSTER: Self = Self { family: Some(Family::Cluster), ..Self::UNKNOWN };
+
+    /// A word in a comment counts too, which costs a call and no more.
+    pub fn of(template: &str) -> Self {
+        // The last three bring in resources that the text does not show.
+        let retaining = ["Retain", "DeletionPolicy", "AWS::CloudFormation::Stack", "Transform", "::MODULE"];
+        let mut hasher = DefaultHasher::new();
+        template.hash(&mut hasher);
+        Self {
+            family: Some(Family::Template(hasher.finish())),
+            may_retain: retaining.iter().any(|word| template.contains(word)),
+            may_hold_buckets: template.contains("AWS::S3::Bucket"),
+        }
+    }
+}
