@@ -1,0 +1,10 @@
+//! `shakedown report`.
+
+use crate::refusal::{Refusal, Result};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result {
+    Err(Refusal::new("`report` is not built yet"))
+}

@@ -1,0 +1,91 @@
+//! `shakedown.toml`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use shakedown_aws::AwsSettings;
+use shakedown_input::yaml::{Content, Node};
+use shakedown_input::{Diagnostic, Located, Location, read_text};
+use shakedown_journal::TargetKind;
+use shakedown_local::LocalSettings;
+use shakedown_scenario::{External, Peak, Project};
+use shakedown_suite::Facts;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+pub const FILE_NAME: &str = "shakedown.toml";
+
+/// A project's settings. All are optional.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "shakedown.toml")]
+pub struct Settings {
+    /// The default of `--target`.
+    pub target: TargetKind,
+    /// Who may open SSH to what a run creates on AWS. The default is the runner's own address.
+    pub ssh_allowed_cidr: Option<String>,
+    /// Dollars an hour by instance type, for `plan`.
+    pub prices: BTreeMap<String, f64>,
+    /// By a test's name or a glob. It overrides the scenario's.
+    #[schemars(with = "IndexMap<String, Peak>")]
+    pub peak_instances: IndexMap<Located<String>, Located<Peak>>,
+    pub facts: Facts,
+    pub aws: AwsSettings,
+    pub local: LocalSettings,
+    pub external: Option<Located<External>>,
+}
+
+impl Settings {
+    /// Those of the working directory.
+    pub fn load() -> Result<Self, Diagnostic> {
+        if !Path::new(FILE_NAME).exists() {
+            return Ok(Self::default());
+        }
+        let text = read_text(FILE_NAME)?;
+        let table = DeTable::parse(&text).map_err(|error| {
+            let location = Location::of_offset(FILE_NAME, &text, error.span().map_or(0, |span| span.start));
+            Diagnostic::new(error.message()).at(&location).quoting(&text)
+        })?;
+        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        node(&root, &text).deserialize().map_err(|fault| fault.quoting(&text))
+    }
+
+    /// The project in the working directory. `suites` is `--tests-root-dir`.
+    pub fn project(&self, suites: Option<PathBuf>) -> Result<Project, Diagnostic> {
+        let peaks = self.peak_instances.iter().map(|(glob, peak)| match globset::Glob::new(glob) {
+            Ok(glob) => Ok((glob.compile_matcher(), peak.clone())),
+            Err(error) => Err(Diagnostic::new(error.to_string()).at(&glob.location)),
+        });
+        let project = Project::new(Path::new(""));
+        Ok(Project {
+            suites: suites.unwrap_or(project.suites),
+            facts: self.facts.clone(),
+            peaks: peaks.collect::<Result<_, _>>()?,
+            external: self.external.clone(),
+            ..project
+        })
+    }
+}
+
+/// As a YAML tree, so that a stack is declared here just as in a scenario, with the same errors and places.
+fn node(value: &Spanned<DeValue<'_>>, text: &str) -> Node {
+    let at = |offset, content| Node { location: Location::of_offset(FILE_NAME, text, offset), tag: None, content };
+    let quoted = |text: &str| Content::Scalar { text: text.into(), plain: false };
+    let content = match value.get_ref() {
+        DeValue::String(string) => quoted(string),
+        DeValue::Array(items) => Content::List(items.iter().map(|item| node(item, text)).collect()),
+        DeValue::Table(table) => {
+            let mut entries: Vec<_> = table.iter().collect();
+            entries.sort_by_key(|(key, _)| key.span().start);
+            let entry = |(key, value): (&Spanned<std::borrow::Cow<'_, str>>, _)| {
+                (at(key.span().start, quoted(key.get_ref())), node(value, text))
+            };
+            Content::Map(entries.into_iter().map(entry).collect())
+        }
+        _ => Content::Scalar { text: text[value.span()].replace('_', "").into(), plain: true },
+    };
+    at(value.span().start, content)
+}

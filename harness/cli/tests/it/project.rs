@@ -1,0 +1,133 @@
+//! A project in a temporary folder, and the binary run in it.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use shakedown_journal::Run;
+use tempfile::TempDir;
+
+pub struct Project {
+    folder: TempDir,
+    env: Vec<(String, String)>,
+}
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+impl Project {
+    /// An empty one. Its commands have dummy credentials and a closed loopback port for AWS, unless [`Self::env`] says
+    /// otherwise.
+    pub fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("shakedown test ").tempdir().unwrap();
+        Self { folder, env: vec![] }.env([
+            ("AWS_ACCESS_KEY_ID", "dummy-key-id"),
+            ("AWS_SECRET_ACCESS_KEY", "dummy-secret-key"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ENDPOINT_URL", "http://127.0.0.1:1"),
+            ("AWS_CONFIG_FILE", "/dev/null"),
+            ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+        ])
+    }
+
+    /// With a copy of the repository's suites, templates and configs, which a test may then break.
+    pub fn shipped() -> Self {
+        let project = Self::new();
+        let folders = ["suites", "templates", "configs"].map(|name| repository().join(name));
+        assert!(Command::new("cp").arg("-R").args(folders).arg(project.root()).status().unwrap().success());
+        project
+    }
+
+    pub fn env<K: Into<String>, V: Into<String>>(mut self, env: impl IntoIterator<Item = (K, V)>) -> Self {
+        self.env.extend(env.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self
+    }
+
+    pub fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.root().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        let path = self.root().join(path);
+        std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+    }
+
+    /// Writes the scenario of `s/test_a.py::NAME`.
+    pub fn scenario(&self, name: &str, text: &str) -> &Self {
+        self.write(&format!("suites/s/test_a/{name}/scenario.yaml"), text)
+    }
+
+    /// Writes `suite.yaml`, with these tests of `s/test_a.py` on one entry of dimensions, such as `regions: [us-east-1]`.
+    pub fn suite(&self, tests: &[&str], dimensions: &str) -> &Self {
+        let entry = |test| format!("    test_a.py::{test}:\n      dimensions:\n        - {{ {dimensions} }}\n");
+        self.write("suite.yaml", format!("test-suites:\n  s:\n{}", tests.iter().map(entry).collect::<String>()))
+    }
+
+    /// Any program, in the project's folder and environment.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for name in ["AWS_PROFILE", "AWS_SESSION_TOKEN", "GITHUB_STEP_SUMMARY"] {
+            command.env_remove(name);
+        }
+        command.current_dir(self.root()).envs(self.env.clone()).stdin(Stdio::null());
+        command
+    }
+
+    /// The binary, with `line` split as a shell would.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_shakedown"));
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        self.command(line).output().unwrap().into()
+    }
+
+    /// The latest run's journal.
+    pub fn journal(&self) -> Run {
+        shakedown_journal::read(&self.root().join("reports/latest")).unwrap()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "the exit status, after:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that one of the two streams holds `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+}
