@@ -7,6 +7,7 @@ use std::thread;
 
 use itertools::Itertools;
 use shakedown_journal::{Ending, Run};
+use shakedown_suite::suite_file;
 
 use crate::history::{self, Digest};
 use crate::report::{Entry, Report};
@@ -43,8 +44,10 @@ pub fn write_digest(run: &Run, folder: &Path) -> Result<(), WriteError> {
 pub fn write_all(runs: &[(PathBuf, Run)], into: &Path, history: &History) -> Vec<WriteError> {
     let in_place = matches!(runs, [(folder, _)] if folder == into);
     let report = &Report::new(runs, if in_place { Scope::Own } else { Scope::Merged });
+    let red = report.entries.iter().filter(|entry| entry.is_red()).map(|entry| &entry.record.cell);
     type Content<'a> = &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync);
-    let files: [(&str, Content); 5] = [
+    let files: [(&str, Content); 6] = [
+        ("failed_tests_config.yaml", &|out| out.write_all(suite_file(red.clone()).as_bytes())),
         ("report.html", &|out| html::write(report, history, into, out)),
         ("test_report.xml", &|out| junit::write_report(report, out)),
         ("test_report.json", &|out| writeln!(out, "{:#}", counts::json(report))),

@@ -19,7 +19,7 @@ pub struct Story {
     pub lines: Vec<Line>,
     /// Paths below the run's folder, and their content.
     pub files: Vec<(PathBuf, String)>,
-    started: Timestamp,
+    pub started: Timestamp,
     resources: usize,
 }
 
