@@ -1,6 +1,7 @@
-use shakedown_scheduler::{Bottleneck, Demand, Forecast, Limits, Timing, forecast};
+use shakedown_scheduler::{Bottleneck, Demand, Forecast, Limits, Timing, Usage, forecast};
 
 use crate::demands::*;
+use crate::nightly;
 
 fn typical(demands: &[Demand], limits: &Limits) -> Forecast {
     forecast(demands, limits, &demands.iter().map(|demand| Timing::typical(demand.estimate)).collect::<Vec<_>>())
@@ -56,4 +57,16 @@ fn it_names_what_sets_the_runs_length() {
     assert_eq!(bound(&cells, Limits { clusters: Some(1), ..limits(8) }), Some((Bottleneck::Clusters, 105)));
     let turns = vec![cell(&count_of(6), Some(3), 25); 4];
     assert_eq!(bound(&turns, limits(8)), Some((Bottleneck::Reservation("V".into()), 60)));
+}
+
+#[test]
+fn a_nightly_takes_at_most_a_tenth_longer_than_its_bound_and_no_seat_idles_for_a_minute() {
+    let demands = nightly::with_peaks(nightly::generated(1), 2);
+    let trials: Vec<_> = (0..20).map(|seed| nightly::trial(&demands, seed)).collect();
+    let mean = trials.iter().map(|trial| trial.ratio).sum::<f64>() / 20.0;
+    assert!((1.0..=1.10).contains(&mean), "the mean ratio is {mean}");
+    for trial in trials {
+        assert!(trial.forecast.longest_idle <= mins(1));
+        assert!(trial.forecast.usage.values().map(Usage::idle).sum::<f64>() < trial.idle_if_reserved_at_once);
+    }
 }

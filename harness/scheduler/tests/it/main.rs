@@ -2,6 +2,8 @@
 
 mod demands;
 mod forecast;
+#[path = "../../examples/nightly/model.rs"]
+mod nightly;
 mod ordering;
 mod properties;
 mod reservations;
