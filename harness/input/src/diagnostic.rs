@@ -76,12 +76,22 @@ impl Diagnostic {
 
 /// The part of a line around a location, with no character that could drive a terminal.
 pub(crate) fn clipped_line(text: &str, at: &Location) -> Option<String> {
-    let line = text.lines().nth(at.line.checked_sub(1)? as usize)?;
+    let line = without_queries(text.lines().nth(at.line.checked_sub(1)? as usize)?);
     let length = line.chars().count();
     let start = (at.column as usize).saturating_sub(EXCERPT_WIDTH / 2).min(length.saturating_sub(EXCERPT_WIDTH));
     let shown = line.chars().skip(start).take(EXCERPT_WIDTH).map(|c| if c.is_control() { ' ' } else { c });
     let (before, after) = ((start > 0).then_some('…'), (start + EXCERPT_WIDTH < length).then_some('…'));
     Some(before.into_iter().chain(shown).chain(after).collect())
+}
+
+/// The query of a presigned URL is a secret.
+pub(crate) fn without_queries(text: &str) -> String {
+    let ends_url = |c: char| c.is_whitespace() || "\"'".contains(c);
+    let shown = |word: &'_ str| match word.split_once('?') {
+        Some((url, query)) if url.contains("://") => format!("{url}?…{}", query.trim_start_matches(|c| !ends_url(c))),
+        _ => word.to_owned(),
+    };
+    text.split_inclusive(ends_url).map(shown).collect()
 }
 
 impl fmt::Display for Diagnostic {

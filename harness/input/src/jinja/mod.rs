@@ -15,7 +15,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehav
 
 pub use explain::reason;
 pub use rendered::Rendered;
-use source::Source;
+use source::{Indents, Source};
 
 use crate::{Diagnostic, read_text};
 
@@ -119,9 +119,24 @@ impl Document {
         env: &Environment<'static>,
         context: impl Into<Value>,
     ) -> Result<Rendered, Diagnostic> {
+        let context = context.into();
+        let rendered = self.run(prelude, env, &context, Indents::Applied)?;
+        if !rendered.has_indents() {
+            return Ok(rendered);
+        }
+        let (document, prelude, env) = (self.clone(), prelude.to_owned(), env.clone());
+        Ok(rendered.with_unindented(Box::new(move || document.run(&prelude, &env, &context, Indents::Skipped).ok())))
+    }
+
+    fn run(
+        &self,
+        prelude: &str,
+        env: &Environment<'static>,
+        context: &Value,
+        indents: Indents,
+    ) -> Result<Rendered, Diagnostic> {
         // No import can have this name.
         const MAIN: &str = "\0";
-        let context = context.into();
         let loaded = Arc::new(Mutex::new(Sources::new()));
         let mut env = env.clone();
         source::add_functions(&mut env);
@@ -130,12 +145,12 @@ impl Document {
             move |name| {
                 let path = document.folder.join(name);
                 let (source, code) = if name == MAIN {
-                    Source::prepare(&document.name, document.text.clone(), &prelude)
+                    Source::prepare(&document.name, document.text.clone(), &prelude, indents)
                 } else if path.is_file() {
                     let unreadable = |cause| Error::from(ErrorKind::BadInclude).with_source(cause);
                     let text = read_text(&path).map_err(unreadable)?;
                     // Jinja2 drops an included file's last line end.
-                    Source::prepare(&path, text.strip_suffix('\n').unwrap_or(&text).to_owned(), "")
+                    Source::prepare(&path, text.strip_suffix('\n').unwrap_or(&text).to_owned(), "", indents)
                 } else {
                     return Ok(None);
                 };
@@ -147,7 +162,7 @@ impl Document {
         let sources = std::mem::take(&mut *loaded.lock().unwrap_or_else(PoisonError::into_inner));
         match result {
             Ok((text, spans)) => Ok(Rendered::new(&self.name, text, spans, sources)),
-            Err(error) => Err(explain::explain(&error, &sources, &context)),
+            Err(error) => Err(explain::explain(&error, &sources, context)),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A template's output, and the way back from it to the template.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use minijinja::{OutputSpan, OutputSpanKind};
 
@@ -11,6 +11,8 @@ use crate::diagnostic::clipped_line;
 use crate::yaml::{self, Node};
 use crate::{Diagnostic, Location};
 
+type Rerender = Box<dyn FnOnce() -> Option<Rendered> + Send + Sync>;
+
 #[derive(Debug)]
 pub struct Rendered {
     pub text: String,
@@ -18,11 +20,22 @@ pub struct Rendered {
     line_starts: Vec<usize>,
     spans: Vec<OutputSpan>,
     sources: Sources,
+    /// minijinja credits all that a `filter indent` block writes to the block. A second rendering without the filter,
+    /// made only if a place is asked for, tells the included file's line.
+    unindented: Option<Box<LazyLock<Option<Rendered>, Rerender>>>,
 }
 
 impl Rendered {
     pub(super) fn new(name: &Path, text: String, spans: Vec<OutputSpan>, sources: Sources) -> Self {
-        Self { name: name.into(), line_starts: line_starts(&text), text, spans, sources }
+        Self { name: name.into(), line_starts: line_starts(&text), text, spans, sources, unindented: None }
+    }
+
+    pub(super) fn has_indents(&self) -> bool {
+        self.sources.values().any(|source| source.indents)
+    }
+
+    pub(super) fn with_unindented(self, render: Rerender) -> Self {
+        Self { unindented: Some(Box::new(LazyLock::new(render))), ..self }
     }
 
     /// The output as YAML. Its nodes have their places in the output, which [`Self::origin`] traces back.
@@ -32,7 +45,17 @@ impl Rendered {
 
     /// The place in a template that wrote this place in the output.
     pub fn origin(&self, location: &Location) -> Location {
-        self.find_origin(location).unwrap_or_else(|| location.clone())
+        self.unindented_origin(location).or_else(|| self.find_origin(location)).unwrap_or_else(|| location.clone())
+    }
+
+    fn unindented_origin(&self, location: &Location) -> Option<Location> {
+        let unindented = LazyLock::force(self.unindented.as_ref()?).as_ref()?;
+        let margin = self.line(location)?.strip_suffix(unindented.line(location)?)?.len() as u32;
+        unindented.find_origin(&Location { column: location.column.saturating_sub(margin), ..location.clone() })
+    }
+
+    fn line(&self, location: &Location) -> Option<&str> {
+        self.text[*self.line_starts.get(location.line.checked_sub(1)? as usize)?..].lines().next()
     }
 
     fn find_origin(&self, location: &Location) -> Option<Location> {

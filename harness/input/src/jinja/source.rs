@@ -1,5 +1,5 @@
-//! Adds to a template the calls that give it two of Jinja2's behaviours: lists can be changed, and a module is
-//! imported once, so that all who import it see such a change.
+//! Adds to a template what gives it three of Jinja2's behaviours: lists can be changed; a module is imported once, so
+//! that all who import it see such a change; and an include has a scope of its own.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,6 +11,13 @@ use minijinja::{Environment, State, Value};
 use super::list;
 use crate::Location;
 
+/// Whether `filter indent` blocks do their work. Skipped, they leave the same lines, written by their true authors.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Indents {
+    Applied,
+    Skipped,
+}
+
 /// A template as its author wrote it.
 #[derive(Debug)]
 pub(super) struct Source {
@@ -18,6 +25,8 @@ pub(super) struct Source {
     pub text: String,
     /// The names that it sets, for suggestions.
     pub names: Vec<String>,
+    /// Whether it has a `filter indent` block.
+    pub indents: bool,
     /// For each addition, where it ends in the code and where it stands in the text.
     additions: Vec<(usize, usize)>,
     line_starts: Vec<usize>,
@@ -25,14 +34,29 @@ pub(super) struct Source {
 
 impl Source {
     /// The source, and the code to compile in its place.
-    pub fn prepare(path: &Path, text: String, prelude: &str) -> (Self, String) {
+    pub fn prepare(path: &Path, text: String, prelude: &str, indents: Indents) -> (Self, String) {
         let whole = format!("{prelude}{text}");
         // The compiler reports a fault in the tokens.
         let tokens: Vec<_> = tokenize(&whole, false, super::syntax()).map_while(Result::ok).collect();
         let (mut edits, mut names) = (vec![(prelude.len(), String::new())], Vec::new());
+        let (mut filters, mut has_indents) = (Vec::new(), false);
         for statement in tokens.split(|(token, _)| matches!(token, Token::BlockStart)).skip(1) {
             let Some(end) = statement.iter().position(|(token, _)| matches!(token, Token::BlockEnd)) else { continue };
             edit(&statement[..end], &mut edits);
+            match statement {
+                [(Token::Ident("filter"), _), (name, _), ..] => {
+                    let is_indent = matches!(name, Token::Ident("indent"));
+                    has_indents |= is_indent;
+                    filters.push(is_indent && indents == Indents::Skipped);
+                    if filters.last() == Some(&true) {
+                        edits.push((statement[end - 1].1.end_offset as usize, " %}{% endfilter %}{% with".into()));
+                    }
+                }
+                [(Token::Ident("endfilter"), start), ..] if filters.pop() == Some(true) => {
+                    edits.push((start.start_offset as usize, "endwith %}{% filter trim %}{% ".into()));
+                }
+                _ => {}
+            }
             if let [(Token::Ident("set" | "macro" | "for"), _), (Token::Ident(name), _), ..] = statement {
                 names.push((*name).to_owned());
             }
@@ -47,7 +71,7 @@ impl Source {
         }
         code.push_str(&whole[copied..]);
         let line_starts = line_starts(&text);
-        (Self { path: path.into(), text, names, additions, line_starts }, code)
+        (Self { path: path.into(), text, names, indents: has_indents, additions, line_starts }, code)
     }
 
     /// The place in the text of a byte of the code.
@@ -70,6 +94,10 @@ pub(super) fn line_starts(text: &str) -> Vec<usize> {
 fn edit(statement: &[(Token<'_>, Span)], edits: &mut Vec<(usize, String)>) {
     let Some(end) = statement.last().map(|(_, span)| span.end_offset as usize) else { return };
     match statement {
+        // What an included file sets stays there.
+        [(Token::Ident("include"), start), ..] => {
+            edits.extend([(start.start_offset as usize, "with %}{% ".into()), (end, " %}{% endwith".into())]);
+        }
         [(Token::Ident("set"), _), rest @ ..] => {
             // In `set x | indent(width=2)`, the `=` is a filter's.
             let sign = rest.iter().position(|(token, _)| matches!(token, Token::Assign | Token::Pipe));

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Number, Value, json};
 
+use crate::diagnostic::without_queries;
 use crate::{Diagnostic, Location};
 
 /// A value and its place. Aliases and `<<` are already resolved.
@@ -94,7 +95,9 @@ impl Node {
         match &self.content {
             Content::Scalar { text, plain: true } if text.is_empty() => "nothing".into(),
             Content::Scalar { text, .. } if text.is_empty() => "empty text".into(),
-            Content::Scalar { text, .. } => format!("`{}`", text.chars().take(60).collect::<String>().trim_end()),
+            Content::Scalar { text, .. } => {
+                format!("`{}`", without_queries(text).chars().take(60).collect::<String>().trim_end())
+            }
             Content::List(_) => "a list".into(),
             Content::Map(_) => "a map".into(),
         }

@@ -104,3 +104,10 @@ fn a_place_in_the_output_is_traced_to_the_template_that_wrote_it() {
     assert_eq!(origin(root.get("k2").unwrap()), "t:3:11");
     assert_eq!(root.get("last").unwrap().items().iter().map(origin).collect::<Vec<_>>(), ["i:2:24", "i:2:30"]);
 }
+
+#[test]
+fn what_an_included_file_sets_stays_there() {
+    let main = "{% set a = 1 %}{% for b in [2] %} {%- include 'i' -%} {% endfor %}{% include 'j' %}{{ a }}";
+    let files = [("t", main), ("i", "{{ a }}{{ b }}\n"), ("j", "{% set a = 3 %}{{ a }}")];
+    assert_eq!(render(&files).unwrap().text, "1231");
+}

@@ -142,3 +142,10 @@ fn no_text_makes_the_reader_panic() {
     });
     outcome.unwrap();
 }
+
+#[test]
+fn an_error_never_shows_the_query_of_a_url() {
+    for text in ["run: 'https://h/k?X-Amz-Signature=abc123' oops", "env: https://h/k?X-Amz-Signature=abc123"] {
+        assert!(fault(text).contains("https://h/k?…") && !fault(text).contains("abc123"), "{}", fault(text));
+    }
+}

@@ -74,7 +74,7 @@ fn common_is_imported_if_the_file_forgets_to_and_includes_keep_their_places() {
     assert_eq!(ids(&suite.cells), ["a/f.py::t[r-rhel8-None]", "a/f.py::t[r-rocky8-None]", "b/f.py::t[r-None]"]);
     let places = [1, 2].map(|index| suite.locate(&suite.cells[index], Some(Axis::Regions)).unwrap());
     let places = places.map(|at| format!("{}:{}", at.file.file_name().unwrap().display(), at.line));
-    assert_eq!(places, ["s.yaml:3", "s.yaml:7"]);
+    assert_eq!(places, ["part.yaml:3", "s.yaml:7"]);
 }
 
 #[test]
