@@ -1,0 +1,47 @@
+//! The scenarios of a run's tests, each read once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use shakedown_input::Diagnostic;
+use shakedown_scenario::{Project, Scenario};
+use shakedown_suite::{Cell, Selection, Test, Variants};
+
+const MAX_CELLS: usize = 1_000_000;
+
+#[derive(Debug, Default)]
+pub struct Scenarios(HashMap<Arc<Test>, Result<Arc<Scenario>, Vec<Diagnostic>>>);
+
+impl Scenarios {
+    /// A scenario that does not load is kept as its faults, which become findings.
+    pub fn load(project: &Project, cells: &[Cell]) -> Self {
+        let mut loaded = HashMap::new();
+        for cell in cells {
+            loaded.entry(cell.test.clone()).or_insert_with(|| Scenario::load(project, &cell.test).map(Arc::new));
+        }
+        Self(loaded)
+    }
+
+    /// The selected cells of a suite, with their variants applied, and their scenarios.
+    pub fn select(project: &Project, cells: &[Cell], selection: &Selection) -> Result<(Vec<Cell>, Self), Diagnostic> {
+        let shortlist = selection.apply(cells, Variants::Pending)?;
+        let scenarios = Self::load(project, &shortlist);
+        let expand =
+            |cell: Cell| scenarios.get(&cell.test).map(|scenario| scenario.expand(&cell)).unwrap_or(vec![cell]);
+        let expanded: Vec<_> = shortlist.into_iter().flat_map(expand).take(MAX_CELLS + 1).collect();
+        if expanded.len() > MAX_CELLS {
+            return Err(Diagnostic::new("the variants take the run over the limit of 1,000,000 cells"));
+        }
+        // A scenario that does not load has no variants to choose among, and its fault must still be told.
+        let variants = if scenarios.0.values().all(Result::is_ok) { Variants::Applied } else { Variants::Unknown };
+        Ok((selection.apply(&expanded, variants)?, scenarios))
+    }
+
+    pub fn get(&self, test: &Test) -> Option<&Arc<Scenario>> {
+        self.0.get(test)?.as_ref().ok()
+    }
+
+    pub(crate) fn faults(&self, test: &Test) -> &[Diagnostic] {
+        self.0.get(test).and_then(|loaded| loaded.as_ref().err()).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,93 @@
+//! A template fits CloudFormation's limits, and gets the parameters that it declares.
+
+use shakedown_input::{Diagnostic, Located};
+use shakedown_scenario::{Action, Scenario, StackTemplate, Step, Text};
+
+use crate::framework::{Case, Out};
+
+const MAX_TEMPLATE_BYTES: usize = 1_000_000;
+const MAX_VALUE_BYTES: usize = 4096;
+
+pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Out<'_>) {
+    let declares = &template.declares;
+    for (what, count, limit) in [
+        ("bytes", declares.size, MAX_TEMPLATE_BYTES),
+        ("Parameters", declares.parameters.len(), 200),
+        ("Resources", declares.resources.len(), 500),
+        ("Outputs", declares.outputs.len(), 200),
+    ] {
+        if count > limit {
+            let fault = Diagnostic::new(format!("the template has {count} {what}, and CloudFormation takes {limit}"));
+            out.error(fault.at(&declares.root.get(what).unwrap_or(&declares.root).location));
+        }
+    }
+}
+
+pub(super) fn parameter_names(scenario: &Scenario, name: &str, template: &StackTemplate, out: &mut Out<'_>) {
+    let (stack, declared, path) = (&scenario.stacks[name], &template.declares.parameters, template.path.display());
+    let mut given: Vec<_> = stack.parameters.iter().collect();
+    for steps in [&scenario.steps, &scenario.on_failure, &scenario.finally] {
+        updates(scenario, steps, name, &mut given);
+    }
+    for (key, value) in given.into_iter().filter(|(key, _)| !declared.contains_key(*key)) {
+        let fault = Diagnostic::new(format!("{path} has no parameter `{key}`")).at(&value.location);
+        out.error(fault.suggest(key, declared.keys()));
+    }
+    for (key, parameter) in
+        declared.iter().filter(|(key, it)| it.default.is_none() && !stack.parameters.contains_key(*key))
+    {
+        let fault = Diagnostic::new(format!("the stack `{name}` does not give the parameter `{key}`"));
+        out.error(fault.at(&stack.location).help(format!("{} declares it with no default", parameter.location)));
+    }
+}
+
+/// Adds the parameters that steps give to a stack when they update it.
+fn updates<'a>(
+    scenario: &'a Scenario,
+    steps: &'a [Located<Step>],
+    stack: &str,
+    given: &mut Vec<(&'a String, &'a Located<Text>)>,
+) {
+    let (mut pending, mut seen) = (vec![steps], std::collections::HashSet::new());
+    while let Some(steps) = pending.pop() {
+        for step in steps.iter().filter(|step| seen.insert(&step.location)) {
+            match &step.action {
+                Action::UpdateStack(update) if *update.name == stack && !update.expect_failure => {
+                    given.extend(&update.parameters)
+                }
+                Action::Steps(steps) => pending.push(steps),
+                Action::Use { file, .. } => pending.push(&scenario.step_file(file).steps),
+                _ => {}
+            }
+        }
+    }
+}
+
+pub(super) fn parameter_values(case: &Case<'_>, out: &mut Out<'_>) {
+    let Some(scenario) = case.scenario else { return };
+    for (name, values) in case.rehearsal.stacks.iter().filter(|(name, _)| !scenario.stacks[*name].expect_failure) {
+        for (key, value) in values {
+            let fault = |message| Diagnostic::new(message).at(&scenario.stacks[name].parameters[key].location);
+            if value.len() > MAX_VALUE_BYTES {
+                out.error(fault(format!(
+                    "`{key}` has {} bytes, and CloudFormation takes {MAX_VALUE_BYTES}",
+                    value.len()
+                )));
+            }
+            let Some(parameter) = scenario.templates.get(name).and_then(|it| it.declares.parameters.get(key)) else {
+                continue;
+            };
+            let allowed = &parameter.allowed_values;
+            // A list's items are judged one by one.
+            let is_allowed = |value: &str| allowed.iter().any(|allowed| allowed == value);
+            if !allowed.is_empty() && !is_allowed(value) && !value.split(',').all(|item| is_allowed(item.trim())) {
+                out.error(match parameter.no_echo {
+                    true => fault(format!("`{key}` has a value that its template does not allow")),
+                    false => {
+                        fault(format!("`{key}` cannot be `{value}`")).help(format!("use one of {}", allowed.join(", ")))
+                    }
+                });
+            }
+        }
+    }
+}
