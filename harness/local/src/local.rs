@@ -1,0 +1,181 @@
+//! The target itself.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use shakedown_target::*;
+use tokio::sync::OnceCell;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::bucket::Bucket;
+use crate::cluster::Cluster;
+use crate::owner::{self, Owner};
+use crate::podman::{Podman, is_installed};
+use crate::{LocalSettings, image, labels, runner, twin};
+
+/// The way into a container waits for its sshd, so a failure is mostly a node that is gone.
+const SSH_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Local {
+    pub(crate) context: RunContext,
+    pub(crate) podman: Podman,
+    settings: LocalSettings,
+    image: OnceCell<String>,
+    /// Public keys by name. They last as long as this process, and leave nothing to remove.
+    key_pairs: Mutex<HashMap<String, String>>,
+    /// Those that this process serves, by id.
+    clusters: Mutex<HashMap<String, Cluster>>,
+    serving: DropGuard,
+}
+
+impl Local {
+    pub fn new(context: RunContext, settings: LocalSettings) -> Self {
+        Self {
+            podman: Podman::new(context.clone()),
+            context,
+            settings,
+            image: OnceCell::new(),
+            key_pairs: Mutex::default(),
+            clusters: Mutex::default(),
+            serving: CancellationToken::new().drop_guard(),
+        }
+    }
+
+    pub(crate) async fn image(&self) -> Result<&str> {
+        Ok(self.image.get_or_try_init(|| image::prepare(&self.podman, self.settings.image.as_deref())).await?)
+    }
+
+    /// The empty name is no key at all.
+    pub(crate) fn public_key(&self, name: &str) -> Result<String> {
+        let key = self.key_pairs.lock().unwrap_or_else(PoisonError::into_inner).get(name).cloned();
+        key.or(name.is_empty().then(String::new)).ok_or_else(|| crate::lacking(format_args!("the key pair `{name}`")))
+    }
+
+    /// From now on this process launches and removes the cluster's nodes, whichever process made it.
+    async fn cluster(&self, cluster: &ClusterRef) -> Result<Cluster> {
+        let id = Owner::cluster(&cluster.region, &cluster.name).id();
+        let known = self.clusters.lock().unwrap_or_else(PoisonError::into_inner).get(&id).cloned();
+        match known.filter(Cluster::is_alive) {
+            Some(known) => Ok(known),
+            None => Ok(self.serve(cluster, Cluster::find(&self.podman, cluster).await?)),
+        }
+    }
+
+    fn serve(&self, reference: &ClusterRef, cluster: Cluster) -> Cluster {
+        let id = Owner::cluster(&reference.region, &reference.name).id();
+        self.clusters.lock().unwrap_or_else(PoisonError::into_inner).insert(id, cluster.clone());
+        tokio::spawn(cluster.clone().serve(self.serving.token().clone()));
+        cluster
+    }
+}
+
+#[async_trait]
+impl Target for Local {
+    fn kind(&self) -> TargetKind {
+        TargetKind::Local
+    }
+
+    fn shell(&self, folder: &Path) -> Arc<dyn Shell> {
+        Arc::new(Ssh::new(folder, &self.context).patience(SSH_PATIENCE))
+    }
+
+    fn cluster_limit(&self) -> Option<usize> {
+        Some(self.settings.max_clusters.map_or_else(runner::cluster_limit, NonZeroUsize::get))
+    }
+
+    async fn prepare_clusters(&self) -> Result<()> {
+        self.image().await.map(drop)
+    }
+
+    async fn zones(&self, region: &str) -> Result<Vec<Zone>> {
+        Ok(labels::zones(region))
+    }
+
+    async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>> {
+        Ok(Some(labels::instance_type(region, name)))
+    }
+
+    async fn ssh_allowed_cidr(&self) -> Result<String> {
+        Ok("127.0.0.1/32".into())
+    }
+
+    async fn runner_env(&self, region: &str) -> Result<BTreeMap<String, String>> {
+        Ok(runner::environment(region))
+    }
+
+    async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
+        Ok(twin::submit(self, spec).await?)
+    }
+
+    async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
+        twin::outputs(self, &spec.region, &spec.name).await
+    }
+
+    async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs> {
+        twin::outputs(self, region, name).await.map_err(|failure| failure.fault)
+    }
+
+    async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
+        let (cluster, reply) = Cluster::create(self, spec).await?;
+        if let Some(cluster) = cluster {
+            self.serve(&spec.cluster, cluster);
+        }
+        Ok(reply)
+    }
+
+    async fn submit_cluster_update(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
+        self.cluster(&spec.cluster).await?.update(spec).await
+    }
+
+    async fn await_cluster(&self, cluster: &ClusterRef) -> Result<ClusterAnswer> {
+        self.cluster(cluster).await?.settled().await
+    }
+
+    async fn describe_cluster(&self, cluster: &ClusterRef) -> Result<Value> {
+        self.cluster(cluster).await?.describe()
+    }
+
+    async fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>> {
+        self.cluster(cluster).await?.nodes(cluster, role)
+    }
+
+    async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()> {
+        self.cluster(cluster).await?.export_logs(cluster, &self.context.secrets)
+    }
+
+    async fn create_key_pair(&self, _region: &str, name: &str, public_key: &str) -> Result<()> {
+        self.key_pairs.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), public_key.into());
+        Ok(())
+    }
+
+    async fn put_object(&self, _region: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject> {
+        Bucket::require(&self.podman, bucket).await?.put(key, &body)
+    }
+
+    async fn remove(&self, resource: &Resource, run: &str) -> Result<Removal> {
+        // Without podman nothing can have been made.
+        match resource {
+            _ if !is_installed("podman") => {}
+            Resource::Stack { region, name } => Owner::stack(region, name).remove(&self.podman, run).await?,
+            Resource::Cluster { region, name } => Owner::cluster(region, name).remove(&self.podman, run).await?,
+            Resource::Objects { bucket, prefix, .. } => {
+                Bucket::find(&self.podman, bucket).await?.map_or(Ok(()), |bucket| bucket.remove_below(prefix))?;
+            }
+            Resource::KeyPair { .. }
+            | Resource::Reservation { .. }
+            | Resource::PlacementGroup { .. }
+            | Resource::Suffixed { .. }
+            | Resource::Undo { .. } => {}
+        }
+        Ok(Removal::Gone)
+    }
+
+    async fn tagged(&self, region: &str) -> Result<Vec<Tagged>> {
+        owner::tagged(&self.podman, region).await
+    }
+}

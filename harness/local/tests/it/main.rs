@@ -1,0 +1,5 @@
+mod configurations;
+mod labels;
+mod podman;
+mod rig;
+mod twins;

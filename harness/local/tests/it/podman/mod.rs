@@ -1,0 +1,7 @@
+//! Tests with real containers. nextest runs only a few of them at once.
+
+mod actions;
+mod clusters;
+mod removal;
+mod stacks;
+mod updates;
