@@ -107,7 +107,7 @@ pub(crate) fn gaps(runs: &[&Run], scope: Scope) -> Vec<String> {
 
 fn shard_gaps(runs: &[&Run]) -> Vec<String> {
     let Some((first, total)) = runs.iter().find_map(|run| Some((&run.info, run.info.shard?.total))) else {
-        return vec![];
+        return runs.iter().map(|run| &run.info.id).duplicates().map(|id| format!("run {id} is given twice")).collect();
     };
     let mut gaps = vec![];
     let mut seen = BTreeSet::new();

@@ -48,6 +48,18 @@ impl Digest {
         }
     }
 
+    /// Equal for the shards of one run.
+    pub fn whole_run(&self) -> &str {
+        self.shard_group.as_ref().unwrap_or(&self.id)
+    }
+
+    pub fn join(mut self, shard: Self) -> Self {
+        for (test, samples) in shard.tests {
+            self.tests.entry(test).or_default().extend(samples);
+        }
+        self
+    }
+
     /// The digest of the run in `folder`, if it is one, and the bytes that were read for it.
     pub fn read(folder: &Path) -> (Option<Self>, u64) {
         let saved = fs::read(folder.join(FILE_NAME)).unwrap_or_default();

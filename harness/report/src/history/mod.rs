@@ -3,11 +3,12 @@
 mod digest;
 mod past;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -80,8 +81,8 @@ impl History {
             }
         }
         if let Some(own) = digests.iter().find(|digest| Some(digest.id.as_str()) == before) {
-            let (started, group) = (own.started, own.shard_group.clone());
-            digests.retain(|digest| digest.started < started && (group.is_none() || digest.shard_group != group));
+            let (started, run) = (own.started, own.whole_run().to_owned());
+            digests.retain(|digest| digest.started < started && digest.whole_run() != run);
         }
         Self::fold(digests)
     }
@@ -89,13 +90,25 @@ impl History {
     /// The last `runs` runs in `reports`, however much there is to read.
     pub fn load_last(reports: &Path, target: TargetKind, runs: usize) -> Self {
         let digests = folders(reports).filter_map(|(_, folder)| Digest::read(&folder).0);
-        Self::fold(digests.filter(|digest| digest.target == target).take(runs).collect())
+        let mut seen = HashSet::new();
+        let wanted = |digest: &Digest| {
+            seen.insert(digest.whole_run().to_owned());
+            seen.len() <= runs
+        };
+        Self::fold(digests.filter(|digest| digest.target == target).take_while(wanted).collect())
     }
 
     fn fold(digests: Vec<Digest>) -> Self {
         let mut history = Self::default();
-        let digests = digests.into_iter().unique_by(|digest| digest.id.clone());
-        for Digest { id, started, tests, .. } in digests.sorted_by_key(|digest| digest.started) {
+        let digests = digests.into_iter().unique_by(|digest| digest.id.clone()).sorted_by_key(|digest| digest.started);
+        // Shards are one run: a test that fails in one is not fixed by passing in the next.
+        let mut runs = IndexMap::<_, Vec<_>>::new();
+        for digest in digests {
+            runs.entry(digest.whole_run().to_owned()).or_default().push(digest);
+        }
+        for Digest { id, started, tests, .. } in
+            runs.into_values().filter_map(|shards| shards.into_iter().reduce(Digest::join))
+        {
             for (test, samples) in tests {
                 history.tests.entry(test).or_default().add(history.runs.len(), samples);
             }

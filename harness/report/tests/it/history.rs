@@ -164,3 +164,12 @@ fn a_tests_rates_leave_out_cells_that_were_not_tested() {
     assert_eq!(test.first_failure.unwrap().id, stories[1].info.id);
     assert_eq!(test.failing_since.unwrap().id, stories[3].info.id);
 }
+
+#[test]
+fn the_shards_of_a_run_count_as_one_run() {
+    let mut stories = nights(&["a+", "ax", "b+"]);
+    stories[1..].iter_mut().for_each(|shard| shard.info.shard_group = Some("group".into()));
+    let history = History::load_last(saved(&stories).path(), TargetKind::Aws, 1);
+    let test = history.tests().next().unwrap();
+    assert_eq!((test.runs, test.cells.total(), test.failing_since), (1, 2, history.runs().first()));
+}

@@ -70,6 +70,11 @@ fn a_run_from_elsewhere_does_not_stand_in_for_a_shard() {
     }
 }
 
+#[test]
+fn a_run_given_twice_is_not_counted_as_two_green_ones() {
+    assert_eq!(merged_exit_status(&[ending_in([None]), ending_in([None])].each_ref().map(folded)), 3);
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
 
