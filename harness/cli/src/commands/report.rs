@@ -1,9 +1,11 @@
 //! `shakedown report`.
 
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use shakedown_journal::FILE_NAME;
+use shakedown_journal::{FILE_NAME, Run};
 use shakedown_report::{History, merged_exit_status, merged_summary, say, write_all};
 
 use crate::refusal::{Refusal, Result, complain};
@@ -41,13 +43,22 @@ pub fn run(args: Args) -> Result {
         return Err(Refusal::new(format!("cannot merge runs on different targets: {one}, and {other}")));
     }
 
-    let errors = write_all(&runs, &into, &History::load(&earlier, first.target, Some(&first.id)));
+    let history = History::load(&earlier, first.target, Some(&first.id));
+    let status = publish(&runs, &into, &history, merged_exit_status(runs.iter().map(|(_, run)| run)));
     say!("{}", merged_summary(&runs, &into));
-    errors.iter().for_each(|error| complain("error", error));
-    Ok(match merged_exit_status(runs.iter().map(|(_, run)| run)) {
-        0 if !errors.is_empty() => 3,
-        status => status,
-    })
+    Ok(status)
+}
+
+/// Writes the reports and GitHub's step summary. Returns `status`, but a job that finds no report must not be green.
+pub fn publish(runs: &[(PathBuf, Run)], into: &Path, history: &History, status: u8) -> u8 {
+    let unwritten = write_all(runs, into, history);
+    unwritten.iter().for_each(|error| complain("error", error));
+    if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
+        let append = |summary: Vec<u8>| File::options().append(true).create(true).open(path)?.write_all(&summary);
+        let appended = fs::read(into.join("summary.md")).and_then(append);
+        appended.unwrap_or_else(|error| complain("warning", format!("cannot write the step summary: {error}")));
+    }
+    if status == 0 && !unwritten.is_empty() { 3 } else { status }
 }
 
 fn destination(folders: &[PathBuf], asked: Option<PathBuf>) -> Result<PathBuf> {

@@ -56,7 +56,12 @@ fn probe(folder: &Path, body: &str) -> Value {
 }
 
 fn after_a_week() -> Reported {
-    Reported::of_saved(|reports| (0..7).rev().map(|ago| nightly(reports, TargetKind::Aws, 168, ago)).last().unwrap())
+    Reported::of_saved(|reports| {
+        for nights_ago in 1..7 {
+            nightly(reports, TargetKind::Aws, 168, nights_ago);
+        }
+        nightly(reports, TargetKind::Aws, 168, 0)
+    })
 }
 
 #[test]
