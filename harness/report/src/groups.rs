@@ -25,10 +25,15 @@ pub(crate) fn groups<'a>(entries: &'a [Entry<'a>]) -> Vec<Group<'a>> {
     let mut groups = IndexMap::new();
     for entry in entries {
         let Some(fault) = entry.fault.as_ref().filter(|_| entry.outcome != Outcome::Passed) else { continue };
-        // Two steps can fail in the same words for different reasons. Two clusters seldom do.
-        let place = fault.location.as_ref().filter(|_| matches!(fault.cause, Cause::Step | Cause::Timeout));
+        let also = match fault.cause {
+            // Two steps can fail in the same words for different reasons. Two clusters seldom do.
+            Cause::Step | Cause::Timeout => fault.location.as_ref(),
+            // What the signature leaves out, such as an OS, is the very reason for a skip.
+            Cause::NotApplicable | Cause::Lacking => Some(&fault.summary),
+            _ => None,
+        };
         let group = || Group { outcome: entry.outcome, fault, entries: vec![], shared: None };
-        groups.entry((entry.outcome, signature(fault), place)).or_insert_with(group).entries.push(entry);
+        groups.entry((entry.outcome, signature(fault), also)).or_insert_with(group).entries.push(entry);
     }
     let mut groups = groups.into_values().collect_vec();
     if groups.iter().any(|group| group.entries.len() > 1) {
@@ -104,7 +109,7 @@ impl<'a> Census<'a> {
         // That all failures use Slurm says nothing when nearly all cells do.
         let telling = |value: &(_, _)| {
             let share = values[value] as f64 / *cells as f64;
-            let unlikely = share < 0.9 && share.powf(entries.len() as f64) <= 0.5;
+            let unlikely = share < 0.9 && share.powf(entries.len() as f64) <= 0.1;
             share < 1.0 && (unlikely || values[value] == entries.len())
         };
         let common = first.dimensions().filter(|&value| entries.iter().all(|e| e.dimensions().contains(&value)));

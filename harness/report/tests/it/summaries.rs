@@ -107,3 +107,9 @@ fn markdown_says_what_is_new_known_and_fixed() {
         &["(product): known\n", "(infrastructure): new\n", &fixed, "shakedown rerun"],
     );
 }
+
+#[test]
+fn skips_for_different_values_keep_their_own_reasons() {
+    let story = ending_in(["rhel8", "rhel9"].map(|os| Some(Fault::new(Cause::NotApplicable, format!("not on {os}")))));
+    assert_has(&closing(&story), &["1 cell skipped: not on rhel8", "1 cell skipped: not on rhel9"]);
+}
