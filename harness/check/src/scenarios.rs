@@ -23,6 +23,8 @@ impl Scenarios {
     }
 
     /// The selected cells of a suite, with their variants applied, and their scenarios.
+    ///
+    /// If an external command is still to list variants, the caller must select once more after it has.
     pub fn select(project: &Project, cells: &[Cell], selection: &Selection) -> Result<(Vec<Cell>, Self), Diagnostic> {
         let shortlist = selection.apply(cells, Variants::Pending)?;
         let scenarios = Self::load(project, &shortlist);
@@ -32,8 +34,16 @@ impl Scenarios {
         if expanded.len() > MAX_CELLS {
             return Err(Diagnostic::new("the variants take the run over the limit of 1,000,000 cells"));
         }
-        // A scenario that does not load has no variants to choose among, and its fault must still be told.
-        let variants = if scenarios.0.values().all(Result::is_ok) { Variants::Applied } else { Variants::Unknown };
+        let lists_variants =
+            |scenario: &Arc<Scenario>| scenario.external.iter().any(|it| it.variants_command.is_some());
+        let variants = if scenarios.0.values().flatten().any(lists_variants) {
+            Variants::Pending
+        } else if scenarios.0.values().any(Result::is_err) {
+            // A scenario that does not load has no variants to choose among, and its fault must still be told.
+            Variants::Unknown
+        } else {
+            Variants::Applied
+        };
         Ok((selection.apply(&expanded, variants)?, scenarios))
     }
 

@@ -4,6 +4,7 @@ mod commands;
 mod refusal;
 mod runs;
 mod settings;
+mod suite_args;
 
 use std::process::ExitCode;
 

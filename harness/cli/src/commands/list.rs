@@ -1,10 +1,144 @@
 //! `shakedown list`.
 
-use crate::refusal::{Refusal, Result};
+use std::collections::HashSet;
+use std::io::{self, BufWriter, Write};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use shakedown_suite::{Cell, Place, Variants};
+
+use crate::refusal::{Refusal, Result, complain};
+use crate::settings::Settings;
+use crate::suite_args::SuiteArgs;
+
+/// A longer value pushes its own row to the right, and not the whole table.
+const WIDEST_COLUMN: usize = 34;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    suite: SuiteArgs,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
 
-pub fn run(_: Args) -> Result {
-    Err(Refusal::new("`list` is not built yet"))
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A table, with totals
+    Text,
+    /// One id a line
+    Ids,
+    /// An array with one object a cell
+    Json,
+}
+
+pub fn run(args: Args) -> Result {
+    let inputs = args.suite.inputs(&Settings::load()?.facts, None)?;
+    let all = args.suite.load(&inputs)?.cells;
+    let cells = inputs.selection.apply(&all, Variants::Unknown)?;
+    if cells.is_empty() {
+        return Err(Refusal::nothing_selected(inputs.selection.explain_nothing(&all, Variants::Unknown)));
+    }
+    for line in inputs.selection.unmatched(&all, Variants::Unknown) {
+        complain("warning", line);
+    }
+
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let written = match args.format {
+        Format::Text => table(&mut out, &cells),
+        Format::Ids => cells.iter().try_for_each(|cell| writeln!(out, "{}", cell.id)),
+        Format::Json => json(&mut out, &cells),
+    };
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Refusal::new(format!("cannot print the cells: {error}")))
+        }
+        _ => Ok(0),
+    }
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    id: &'a str,
+    test: String,
+    region: Option<&'a str>,
+    az_id: Option<&'a str>,
+    reservation: Option<&'a str>,
+    instance: Option<&'a str>,
+    os: Option<&'a str>,
+    scheduler: Option<&'a str>,
+}
+
+fn json(out: &mut impl Write, cells: &[Cell]) -> io::Result<()> {
+    for (index, cell) in cells.iter().enumerate() {
+        let listed = Listed {
+            id: &cell.id,
+            test: cell.test.to_string(),
+            region: cell.place.region(),
+            az_id: cell.place.zone(),
+            reservation: cell.place.reservation().map(|request| request.variable.as_str()),
+            instance: cell.instance.as_deref(),
+            os: cell.os.as_deref(),
+            scheduler: cell.scheduler.as_deref(),
+        };
+        out.write_all(if index == 0 { b"[\n" } else { b",\n" })?;
+        serde_json::to_writer(&mut *out, &listed)?;
+    }
+    out.write_all(b"\n]\n")
+}
+
+fn table(out: &mut impl Write, cells: &[Cell]) -> io::Result<()> {
+    let tests =
+        cells.chunk_by(|one, next| one.test == next.test).map(|cells| (&cells[0].test, rows(cells))).collect_vec();
+    let header = ["CELLS", "INSTANCE", "SCHEDULER", "OS", "REGION"].map(str::to_owned);
+    let widths: [usize; 4] = std::array::from_fn(|column| {
+        let widths = tests.iter().flat_map(|(_, rows)| rows).chain([&header]).map(|row| row[column].chars().count());
+        widths.filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
+    });
+    let line = |[count, instance, scheduler, oses, places]: &[String; 5]| {
+        let [a, b, c, d] = widths;
+        format!("  {count:>a$}  {instance:b$}  {scheduler:c$}  {oses:d$}  {places}")
+    };
+    writeln!(out, "{}", line(&header))?;
+    for (test, rows) in &tests {
+        writeln!(out, "{test}")?;
+        rows.iter().try_for_each(|row| writeln!(out, "{}", line(row)))?;
+    }
+
+    let regions: HashSet<_> = cells.iter().filter_map(|cell| cell.place.region()).collect();
+    let reservations: HashSet<_> =
+        cells.iter().filter_map(|cell| cell.place.reservation()).map(|it| &it.variable).collect();
+    let totals =
+        [(cells.len(), "cell"), (tests.len(), "test"), (regions.len(), "region"), (reservations.len(), "reservation")];
+    let totals = totals.into_iter().filter(|(count, _)| *count > 0);
+    let mut totals = totals.map(|(count, what)| format!("{count} {what}{}", if count == 1 { "" } else { "s" }));
+    writeln!(out, "\n{}", totals.join(", "))
+}
+
+/// The cells of one test. Each row stands for every pair of its OSes and its places.
+fn rows(cells: &[Cell]) -> Vec<[String; 5]> {
+    let mut oses = IndexMap::<_, (&Place, Vec<&str>)>::new();
+    for cell in cells {
+        let [instance, os, scheduler] =
+            [&cell.instance, &cell.os, &cell.scheduler].map(|it| it.as_deref().unwrap_or("-"));
+        oses.entry((instance, scheduler, cell.place.name())).or_insert((&cell.place, vec![])).1.push(os);
+    }
+    let mut places = IndexMap::<_, Vec<&Place>>::new();
+    for ((instance, scheduler, _), (place, oses)) in oses {
+        places.entry((instance, scheduler, oses)).or_default().push(place);
+    }
+    let row = |((instance, scheduler, oses), places): ((&str, &str, Vec<&str>), Vec<&Place>)| {
+        let count = (oses.len() * places.len()).to_string();
+        [count, instance.into(), scheduler.into(), oses.join(" "), places.into_iter().map(describe).join(" ")]
+    };
+    places.into_iter().map(row).collect()
+}
+
+fn describe(place: &Place) -> String {
+    let Some(request) = place.reservation() else { return place.name().to_owned() };
+    format!(
+        "reserved({})",
+        request.parts.iter().map(|part| format!("{} {}", part.count, part.instance_type)).join(" + ")
+    )
 }
