@@ -38,13 +38,13 @@ impl Ledger {
         lock(&self.0).insert((kind, name.into()), Entry::Absent);
     }
 
-    pub fn unknown(&self, kind: Kind, name: &str) {
-        lock(&self.0).remove(&(kind, name.into()));
+    pub fn knows(&self, kind: Kind, name: &str) -> bool {
+        lock(&self.0).contains_key(&(kind, name.into()))
     }
 
     pub fn failed(&self, kind: Kind, name: &str, error: &CallError) {
         match error.trouble {
-            Trouble::Lost | Trouble::Internal => self.unknown(kind, name),
+            Trouble::Lost | Trouble::Internal => drop(lock(&self.0).remove(&(kind, name.into()))),
             Trouble::Refused | Trouble::Expired | Trouble::Throttled => self.absent(kind, name),
         }
     }

@@ -91,6 +91,10 @@ impl Target for Aws {
         self.region(&cluster.region).await.nodes(cluster, role).await
     }
 
+    async fn capacity_shortage(&self, cluster: &ClusterRef) -> Option<Fault> {
+        self.region(&cluster.region).await.capacity_shortage(cluster).await
+    }
+
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()> {
         self.region(&cluster.region).await.export_cluster_logs(cluster).await
     }

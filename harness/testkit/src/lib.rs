@@ -6,3 +6,6 @@ mod sshd;
 
 pub use moto::Moto;
 pub use sshd::Sshd;
+
+/// A stand-in for the `pcluster` CLI, whose clusters are a stack in moto and an [`Sshd`].
+pub const PCLUSTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/pcluster.py");

@@ -13,6 +13,8 @@ use crate::shortage::shortage;
 
 /// Prints `NAME ADDRESS` for each node. ParallelCluster gives a node its instance's private address.
 const SLURM_NODES: &str = "sinfo --all --Node --noheader --format '%N %o'";
+/// ParallelCluster gives a node that it could not launch a reason such as `(Code:InsufficientInstanceCapacity)...`.
+const DOWN_NODES: &str = "sinfo --all --list-reasons --noheader --format '%N: %E'";
 const RECENT_LAUNCHES: &str = "sudo -n tail -n 500 /var/log/parallelcluster/clustermgtd";
 
 impl Region {
@@ -33,6 +35,12 @@ impl Region {
         }
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(nodes)
+    }
+
+    pub async fn capacity_shortage(&self, cluster: &ClusterRef) -> Option<Fault> {
+        let reasons = self.ask_head(cluster, &self.head(cluster).await.ok()??, DOWN_NODES).await?;
+        let mut launches = reasons.lines().filter(|line| line.contains("(Code:"));
+        launches.find_map(|line| Some(Fault::new(shortage(line)?, format!("cannot launch {}", line.trim()))))
     }
 
     /// The latest lack of capacity or quota that the head node met in launching nodes, with its line in the log.

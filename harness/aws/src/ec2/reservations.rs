@@ -7,7 +7,7 @@ use aws_sdk_ec2::types::{
     InstanceMatchCriteria, ResourceType,
 };
 use aws_smithy_types::DateTime;
-use backon::{ExponentialBuilder, Retryable};
+use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use shakedown_suite::Platform;
 use shakedown_target::{Block, Cause, Fault, Removal, ReservationSpec, Resource, Result, Tagged};
@@ -96,17 +96,8 @@ impl Region {
         }
         // A pending one cannot be cancelled.
         let reservation = self.decided(reservation).await?;
-        let id = id(&reservation);
-        let send = || self.api.ec2().cancel_capacity_reservation().capacity_reservation_id(id).send();
-        let cancel = (|| self.api.call("ec2:CancelCapacityReservation", send))
-            .retry(ExponentialBuilder::new())
-            .when(|error| error.is(NOT_FOUND));
-        if is_held(&reservation)
-            && let Err(error) = cancel.await
-            // It may have expired, or a try whose reply was lost may have cancelled it.
-            && self.reservation(id).await?.is_none_or(|now| is_held(&now))
-        {
-            return Err(error.cannot(format_args!("cancel reservation {id}")));
+        if is_held(&reservation) {
+            self.cancel(id(&reservation)).await?;
         }
         self.ledger.absent(Kind::Reservation, name);
         Ok(Removal::Gone)
@@ -142,6 +133,20 @@ impl Region {
             tags.tagged(resource, reservation.create_date)
         };
         Ok(self.held_reservations().await?.into_iter().filter_map(tagged).collect())
+    }
+
+    async fn cancel(&self, id: &str) -> Result<()> {
+        let send = || self.api.ec2().cancel_capacity_reservation().capacity_reservation_id(id).send();
+        let mut pauses = ExponentialBuilder::new().with_max_times(5).build();
+        while let Err(error) = self.api.call("ec2:CancelCapacityReservation", send).await {
+            // It may have expired, or a try whose reply was lost may have cancelled it. Either can be slow to show.
+            if self.reservation(id).await?.is_some_and(|now| !is_held(&now)) {
+                break;
+            }
+            let pause = pauses.next().filter(|_| error.is(NOT_FOUND) || error.is("IncorrectCapacityReservationState"));
+            sleep(pause.ok_or_else(|| error.cannot(format_args!("cancel reservation {id}")))?).await;
+        }
+        Ok(())
     }
 
     /// The reservation once it is no longer pending, or has been for too long.

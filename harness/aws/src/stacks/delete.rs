@@ -10,7 +10,7 @@ use shakedown_target::{Cause, Fault, Removal, Resource, Result, Tagged};
 use tokio::time::sleep;
 
 use super::events::{Event, retained, stuck};
-use super::stack::{is_busy, is_missing};
+use super::stack::is_busy;
 use super::{Known, Operation, Shape, Stack, Verb};
 use crate::ledger::Kind;
 use crate::lock;
@@ -26,7 +26,11 @@ impl Region {
         let (shape, settled) = known.map_or((None, None), |Known { shape, settled, .. }| (shape, settled));
         let stack = match settled {
             Some((stack, read)) if read.elapsed() < FRESH => Some(stack),
-            _ => self.find_stack(name).await?,
+            _ => match self.find_stack(name).await? {
+                // A run that was killed while the stack was being deleted never learnt what it retained.
+                None if !self.ledger.knows(Kind::Stack, name) => self.stacks.deleted.find(&self.api, name).await?,
+                found => found,
+            },
         };
         let Some(stack) = stack else { return Ok(Removal::Gone) };
         if let Some(spared) = stack.tags.spare(run) {
@@ -41,12 +45,12 @@ impl Region {
         let id = stack.id.clone();
         let removal = self.delete(stack, shape).await?;
         if removal == Removal::Gone {
-            self.ledger.absent(Kind::Stack, name);
             let left = if shape.may_retain { retained(&self.api, &id).await? } else { vec![] };
             if !left.is_empty() {
                 let left = left.iter().map(Event::resource).join(", ");
                 return Err(Fault::new(Cause::Infrastructure, format!("{id} is deleted, but retained {left}")));
             }
+            self.ledger.absent(Kind::Stack, name);
         }
         Ok(removal)
     }
@@ -148,11 +152,11 @@ impl Region {
             }
         }
         let send = || self.api.cloudformation().delete_stack().stack_name(&stack.id).send();
-        match self.api.call("cloudformation:DeleteStack", send).await {
-            Ok(_) => Ok(()),
-            // It has changed since it was described. The wait that follows finds out how.
-            Err(error) if is_missing(&error) || error.message.contains("_IN_PROGRESS") => Ok(()),
-            Err(error) => Err(error.cannot(format_args!("delete {}", stack.id))),
+        let Err(error) = self.api.call("cloudformation:DeleteStack", send).await else { return Ok(()) };
+        match Stack::describe(&self.api, &stack.id).await? {
+            Some(now) if now.status == stack.status => Err(error.cannot(format_args!("delete {}", stack.id))),
+            // It has changed since it was described, and the wait that follows finds out how.
+            _ => Ok(()),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Creates and updates stacks, and reads their outputs.
 
 mod delete;
+mod deleted;
 mod events;
 mod pace;
 mod poller;
@@ -14,6 +15,7 @@ use aws_sdk_cloudformation::types::{Capability, Parameter, StackStatus, Tag};
 use shakedown_target::{Cause, Fault, Outputs, Result, StackFailure, StackSpec, TemplateSource};
 use tokio::time::Instant;
 
+use self::deleted::Deleted;
 pub use self::events::explain;
 use self::poller::Poller;
 pub use self::poller::{Operation, Verb};
@@ -32,6 +34,7 @@ pub struct Stacks {
     poller: Arc<Poller>,
     /// The stacks that this process has asked something of, by name.
     known: Mutex<HashMap<String, Known>>,
+    deleted: Deleted,
 }
 
 #[derive(Clone)]
@@ -44,7 +47,7 @@ struct Known {
 
 impl Stacks {
     pub fn new(api: Arc<Api>) -> Self {
-        Self { poller: Poller::new(api), known: Mutex::default() }
+        Self { poller: Poller::new(api), known: Mutex::default(), deleted: Deleted::default() }
     }
 
     /// Notes an operation that CloudFormation has accepted.

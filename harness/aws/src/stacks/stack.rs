@@ -4,7 +4,7 @@ use aws_sdk_cloudformation::types::{self, StackStatus};
 use aws_smithy_types::DateTime;
 use shakedown_target::{Outputs, Result};
 
-use crate::api::{Api, CallError};
+use crate::api::Api;
 use crate::tags::Tags;
 
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ impl Stack {
         let send = || api.cloudformation().describe_stacks().stack_name(name_or_id).send();
         match api.call("cloudformation:DescribeStacks", send).await {
             Ok(reply) => Ok(reply.stacks.into_iter().flatten().next().map(Self::from)),
-            Err(error) if is_missing(&error) => Ok(None),
+            Err(error) if error.is("ValidationError") && error.message.contains("does not exist") => Ok(None),
             Err(error) => Err(error.cannot(format_args!("read stack {name_or_id}"))),
         }
     }
@@ -80,8 +80,4 @@ impl Stack {
 /// A stack under review rests until somebody executes its change set.
 pub fn is_busy(status: &str) -> bool {
     status.ends_with("_IN_PROGRESS") && status != "REVIEW_IN_PROGRESS"
-}
-
-pub fn is_missing(error: &CallError) -> bool {
-    error.is("ValidationError") && error.message.contains("does not exist")
 }
