@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use minijinja::value::ValueKind;
+use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 use regex::{Regex, RegexBuilder};
 use shakedown_input::{jinja, yaml};
@@ -32,6 +32,21 @@ pub(crate) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
     env.add_function("environ", |name: &str| {
         std::env::var(name).map_err(|error| invalid(format!("cannot read `{name}`: {error}")))
     });
+    // minijinja's own refuse the newline that ends a command's output, and read `none` as 0.
+    for (name, own) in [
+        ("int", Value::from_function(minijinja::filters::int)),
+        ("float", Value::from_function(minijinja::filters::float)),
+    ] {
+        env.add_filter(name, move |state: &mut State, value: Value, rest: Rest<ValueOrKwargs>| {
+            let rest = rest.into_values();
+            let trimmed = value.as_str().map_or_else(|| value.clone(), |text| text.trim().into());
+            let unfit = || invalid(format!("{} here is not a number", kind_of(&value)));
+            if value.is_none() && rest.is_empty() {
+                return Err(unfit());
+            }
+            own.call(state, &[vec![trimmed], rest].concat()).map_err(|_| unfit())
+        });
+    }
     env.add_filter("fields", fields);
     env.add_filter("find_all", find_all);
     env.add_filter("flatten", flatten);

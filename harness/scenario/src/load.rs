@@ -85,7 +85,18 @@ impl Scenario {
         if loader.problems.is_empty() {
             (scenario.needs, loader.problems) = soundness::check(&scenario, project);
         }
+        let implied = [("network", "vpc"), ("network", "subnets"), ("bucket", "bucket")];
+        for (_, template) in implied.into_iter().filter(|(name, _)| scenario.needs.name(name)) {
+            scenario
+                .inputs
+                .extend(["yaml", "local.yaml"].map(|ending| project.templates.join(template).with_extension(ending)));
+        }
         if loader.problems.is_empty() { Ok(scenario) } else { Err(loader.problems.into_iter().unique().collect()) }
+    }
+
+    /// A cluster of which nothing is known, for a forecast.
+    pub fn stand_in() -> Self {
+        Self { needs: Needs { cluster: true, ..Needs::default() }, ..Self::default() }
     }
 
     /// The cell, once for each combination of the variants.

@@ -1,0 +1,160 @@
+use shakedown_journal::TargetKind::{Aws, Local};
+use shakedown_scenario::Applies;
+
+use crate::Fixture;
+
+const TEMPLATE: &str =
+    "Parameters: {In: {Type: String, Default: x}, Password: {Type: String, NoEcho: true, Default: ''}}
+Resources: {Topic: {Type: 'AWS::SNS::Topic'}}
+Outputs: {Arn: {Value: !Ref Topic}}";
+const STEP_FILE: &str =
+    "parameters: {word: , times: 1}\nsteps: [{run: echo, capture: {said: stdout}}]\nresults: {said: said}";
+const FILES: [(&str, &str); 4] = [
+    ("/templates/t.yaml", TEMPLATE),
+    ("/suites/steps/say.yaml", STEP_FILE),
+    ("loop.yaml", "steps:\n  - use: loop.yaml"),
+    ("peek.yaml", "steps:\n  - expect: job == 1"),
+];
+
+#[test]
+fn each_fault_is_named_with_its_line() {
+    for (scenario, line, message) in [
+        ("steps:\n  - run: ! grep -q x log", 2, "as a tag"),
+        ("steps:\n  - run: a\n    expct: b", 3, "did you mean `expect`"),
+        ("steps:\n  - run: a\n    expect:", 3, "expected text"),
+        ("steps:\n  - run: a\n    expect: []", 2, "checks nothing"),
+        ("steps:\n  - name: idle", 2, "neither acts nor expects"),
+        ("steps:\n  - {run: a, collect: b}", 2, "one action"),
+        ("steps:\n  - expect: true\n    eventually: {within: 1s}", 2, "same values"),
+        ("steps:\n  - run: a\n    timeout: 10", 3, "not a length of time"),
+        ("steps:\n  - run: a\n    env: {'A B': c}", 2, "not a name"),
+        ("steps:\n  - run: echo {{ region }}", 2, "not filled in inside a script"),
+        ("steps:\n  - run: a\n    expect: stdot == ''", 3, "did you mean `stdout`"),
+        ("steps:\n  - expect: stdout == ''", 2, "`stdout` is not defined here"),
+        ("steps:\n  - run: a\n  - collect: b\n  - expect: stdout == ''", 4, "`stdout` is not defined here"),
+        ("steps:\n  - expect: later == 1\n  - capture: {later: '1'}", 2, "`later` is not defined"),
+        ("steps:\n  - {for_each: '[1]', run: a}\n  - expect: item == 1", 3, "`item` is not defined"),
+        ("steps:\n  - capture: {region: '1'}", 2, "`region` is taken"),
+        ("steps:\n  - describe_cluster: {}", 2, "no cluster"),
+        ("steps:\n  - use: sey.yaml", 2, "did you mean `say.yaml`"),
+        ("steps:\n  - use: say.yaml", 2, "needs the parameter `word`"),
+        ("steps:\n  - use: say.yaml\n    with: {word: a, time: 2}", 3, "did you mean `times`"),
+        ("steps:\n  - use: loop.yaml", 2, "uses itself"),
+        ("steps:\n  - capture: {job: '1'}\n  - use: peek.yaml", 2, "`job` is not defined"),
+        ("steps:\n  - upload: {absent: /tmp/x}", 2, "there is no `absent`"),
+        ("requires: network.vpc_id == ''", 1, "`network` is not defined here"),
+        ("variants:\n  a: []", 2, "one or more values"),
+        ("cluster:\n  config: absent.yaml", 2, "there is no `absent.yaml`"),
+        ("stacks:\n  a: {template: tt.yaml}", 2, "did you mean `t.yaml`"),
+        ("stacks:\n  a: {template: t.yaml}\nsteps:\n  - expect: stacks.a.Ann == ''", 4, "did you mean `Arn`"),
+        ("stacks:\n  one: {template: t.yaml}\nsteps:\n  - expect: stacks.ore.Arn == ''", 4, "did you mean `one`"),
+        ("stacks:\n  a: {template: t.yaml, share: zone}\nsteps:\n  - delete_stack: a", 4, "is shared"),
+        ("stacks:\n  a: {template: t.yaml, parameters: {In: '{{ stacks.a.Arn }}'}}", 2, "a cycle"),
+        (
+            "stacks:\n  a: {template: t.yaml}\n  b: {template: t.yaml, share: region, parameters: {In: '{{ stacks.a.Arn }}'}}",
+            3,
+            "goes with its cell",
+        ),
+    ] {
+        let problems = Fixture::new(scenario, &FILES).load().err().unwrap_or_else(|| panic!("accepted:\n{scenario}"));
+        let found = &problems[0];
+        assert!(found.to_string().contains(message), "{scenario}\n{found}");
+        assert_eq!(found.location.as_ref().map(|at| at.line), Some(line), "{scenario}\n{found}");
+    }
+}
+
+#[test]
+fn all_faults_in_names_are_reported_together() {
+    let problems = Fixture::new("steps:\n  - expect: a == 1\n  - expect: b == 1", &[]).load().unwrap_err();
+    assert_eq!(
+        problems.iter().map(|problem| &problem.message).collect::<Vec<_>>(),
+        ["`a` is not defined", "`b` is not defined"]
+    );
+}
+
+#[test]
+fn stacks_are_ordered_by_the_outputs_that_they_use() {
+    let scenario = r#"stacks:
+  last: {template: t.yaml, parameters: {In: '{{ stacks["the-middle"].Arn }}'}}
+  the-middle: {template: t.yaml, parameters: {In: '{{ stacks.first.Arn }}'}}
+  first: {template: t.yaml}"#;
+    let scenario = Fixture::new(scenario, &FILES).load().unwrap();
+    assert_eq!(scenario.needs.stacks.keys().collect::<Vec<_>>(), ["first", "the-middle", "last"]);
+}
+
+#[test]
+fn the_network_bucket_and_key_are_needed_only_by_those_who_name_them() {
+    let needs = |scenario: &str| {
+        let files = [
+            ("own.yaml", "HeadNode: {Networking: {SubnetId: s-1}}"),
+            ("ours.yaml", "HeadNode: {SubnetId: {{ public_subnet_id }}}"),
+        ];
+        let scenario = Fixture::new(scenario, &files).load().unwrap();
+        ["network", "bucket", "key_name"].map(|name| scenario.needs.name(name))
+    };
+    assert_eq!(needs("steps: [{run: echo network bucket}]"), [false, false, false]);
+    assert_eq!(needs("steps: [{expect: network.vpc_id != ''}]"), [true, false, false]);
+    assert_eq!(needs("files: {a: own.yaml}"), [false, true, false]);
+    assert_eq!(needs("cluster: {config: own.yaml}"), [false, false, true]);
+    assert_eq!(needs("cluster: {config: ours.yaml}"), [true, false, true]);
+}
+
+#[test]
+fn variants_multiply_a_cell_and_extend_its_id() {
+    let fixture = Fixture::new("variants: {how: [DRAIN, TERMINATE], size: [1, 2]}", &[]);
+    let cells = fixture.load().unwrap().expand(&fixture.cell);
+    let endings: Vec<_> = cells.iter().map(|cell| cell.id.split_once("None-").unwrap().1).collect();
+    assert_eq!(endings, ["DRAIN-1]", "DRAIN-2]", "TERMINATE-1]", "TERMINATE-2]"]);
+}
+
+#[test]
+fn a_skip_is_the_targets_lack_only_if_aws_would_run_the_cell() {
+    let applies = |requires: &str| {
+        let fixture = Fixture::new(&format!("requires: {requires}"), &[]);
+        fixture.load().unwrap().applies(&fixture.project, &fixture.cell, Local).unwrap()
+    };
+    assert_eq!(applies("os == 'rhel9'"), Applies::Yes);
+    assert!(matches!(applies("target == 'aws' and os == 'rhel9'"), Applies::NotOnThisTarget(_)));
+    assert!(matches!(applies("target == 'aws' and os == 'rhel8'"), Applies::No(_)));
+}
+
+#[test]
+fn peaks_are_counted_by_type() {
+    let peak = |text: &str| {
+        let fixture = Fixture::new(&format!("peak_instances: {text}"), &[]);
+        let peak = fixture.load().unwrap().peak(&fixture.project, &fixture.cell, Aws);
+        peak.map(|peak| peak.unwrap().into_iter().collect::<Vec<_>>()).map_err(|fault| fault.message)
+    };
+    assert_eq!(peak("3"), Ok(vec![("c5.xlarge".into(), 3)]));
+    assert_eq!(
+        peak("{'{{ instance }}': '{{ 1 + 1 }}', c5.xlarge: 1, t3.micro: 4}"),
+        Ok(vec![("c5.xlarge".into(), 3), ("t3.micro".into(), 4)])
+    );
+    assert_eq!(peak("-1"), Err("bad `peak_instances`: `-1` is not a count".into()));
+}
+
+#[test]
+fn a_rehearsal_finds_what_is_wrong_for_one_cell_and_no_more() {
+    let problems = |scenario: &str| {
+        let files = [FILES[0], ("c.yaml", "HeadNode: {Size: {{ size + 1 }}, Id: {{ stacks.a.Arn.split(':')[1] }}}")];
+        let mut fixture = Fixture::new(&format!("stacks: {{a: {{template: t.yaml}}}}\n{scenario}"), &files);
+        fixture.cell.test_config = Some(serde_json::json!({ "size": 1 }).into());
+        let rehearsal = fixture.load().unwrap().rehearse(&fixture.project, &fixture.cell, Aws);
+        rehearsal.problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("; ")
+    };
+    assert_eq!(problems("cluster: {config: c.yaml}"), "`size` is not defined");
+    assert_eq!(problems("cluster: {config: c.yaml, vars: {size: 1}}"), "");
+    assert!(problems("steps: [{expect: test_config.sise == 1}]").contains("`test_config.sise` is not defined"));
+    assert!(problems("steps: [{expect: region}]").contains("not a boolean"));
+    assert_eq!(problems("steps: [{if: os == 'rhel8', expect: test_config.sise == 1}]"), "");
+    assert_eq!(problems("steps: [{run: a, expect: (stdout | from_json).a > 1}]"), "");
+}
+
+#[test]
+fn a_secret_parameter_may_not_come_from_the_cell_which_reports_show() {
+    let scenario = "stacks: {a: {template: t.yaml, parameters: {Password: '{{ test_config.password }}'}}}";
+    let mut fixture = Fixture::new(scenario, &FILES);
+    fixture.cell.test_config = Some(serde_json::json!({ "password": "hunter22" }).into());
+    let problems = fixture.load().unwrap().rehearse(&fixture.project, &fixture.cell, Aws).problems;
+    assert!(problems[0].message.contains("`NoEcho` parameter `Password`"), "{problems:?}");
+}
