@@ -1,16 +1,21 @@
 //! The `shakedown` command.
 
 mod commands;
+mod forecast;
+mod launch;
+mod options;
 mod refusal;
 mod runs;
 mod settings;
+mod shard;
 mod suite_args;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{history, list, report, schema};
+use crate::commands::{check, clean, history, init, list, plan, report, rerun, run, schema, shell};
+use crate::refusal::{Refusal, Result};
 
 /// Runs integration tests that need cloud infrastructure, and removes what they create.
 #[derive(Parser)]
@@ -22,22 +27,62 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Checks, provisions, tests, reports and removes.
+    Run(Box<run::Args>),
     /// Prints the selected cells. It uses no network and needs no scenarios.
     List(Box<list::Args>),
+    /// Runs the validators. It creates nothing.
+    Check(Box<launch::Args>),
+    /// Forecasts duration, peak instances and instance-hours. It creates nothing.
+    Plan(Box<launch::Args>),
+    /// Runs again what failed, erred or never ran, with that run's cells and options.
+    Rerun(Box<rerun::Args>),
+    /// Opens SSH to a node of a kept cell.
+    Shell(shell::Args),
+    /// Removes what a run left, or with --expired what any run abandoned.
+    Clean(clean::Args),
     /// Rebuilds reports from journals, and merges shards.
     Report(report::Args),
     /// Shows pass rate, flakiness, duration and first failure for each test.
     History(history::Args),
+    /// Writes a working example project into an empty folder.
+    Init(init::Args),
     /// Prints a JSON Schema for editors.
     Schema(schema::Args),
+    /// Prints a completion script for a shell.
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let status = match Cli::parse().command {
+        Command::Run(args) => block_on(run::run(*args)),
         Command::List(args) => list::run(*args),
+        Command::Check(args) => block_on(check::run(*args)),
+        Command::Plan(args) => block_on(plan::run(*args)),
+        Command::Rerun(args) => block_on(rerun::run(*args)),
+        Command::Shell(args) => block_on(shell::run(args)),
+        Command::Clean(args) => block_on(clean::run(args)),
         Command::Report(args) => report::run(args),
         Command::History(args) => history::run(args),
+        Command::Init(args) => init::run(args),
         Command::Schema(args) => schema::run(args),
+        Command::Completions { shell } => completions(shell),
     };
-    ExitCode::from(status.unwrap_or_else(refusal::Refusal::print))
+    ExitCode::from(status.unwrap_or_else(Refusal::print))
+}
+
+/// One thread serves any number of cells, since they only wait.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A name look-up that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+fn completions(shell: clap_complete::Shell) -> Result {
+    let mut script = vec![];
+    clap_complete::generate(shell, &mut Cli::command(), "shakedown", &mut script);
+    std::io::Write::write_all(&mut std::io::stdout(), &script).ok();
+    Ok(0)
 }

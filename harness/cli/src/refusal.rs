@@ -9,7 +9,7 @@ pub type Result<T = u8> = std::result::Result<T, Refusal>;
 #[derive(Debug)]
 pub struct Refusal {
     status: u8,
-    message: String,
+    pub message: String,
 }
 
 impl Refusal {

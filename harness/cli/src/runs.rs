@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use shakedown_journal::FILE_NAME;
+use jiff::Timestamp;
+use shakedown_journal::{FILE_NAME, Run, Secrets};
+use shakedown_target::RunContext;
 
 use crate::refusal::{Refusal, Result};
 
@@ -22,4 +24,35 @@ pub fn resolve(run: Option<&Path>, output_dir: &Path) -> Result<PathBuf> {
         Ok(target) => folder.with_file_name(target),
         Err(_) => folder,
     })
+}
+
+/// `20270102-081500-k3x9q2`. Its last part begins the names of the run's resources.
+pub fn new_id(now: Timestamp) -> String {
+    let token: String = std::iter::repeat_with(|| fastrand::digit(36)).take(6).collect();
+    format!("{}-{token}", now.strftime("%Y%m%d-%H%M%S"))
+}
+
+pub fn folder(output_dir: &Path, id: &str) -> PathBuf {
+    output_dir.join(format!("{id}.out"))
+}
+
+/// Moves the link in one step, since other runs and commands may be reading it.
+pub fn mark_latest(folder: &Path) -> std::io::Result<()> {
+    let link = folder.join(LATEST);
+    std::os::unix::fs::symlink(folder.file_name().unwrap_or_default(), &link)?;
+    std::fs::rename(link, folder.with_file_name(LATEST))
+}
+
+/// The runs in `output_dir` that may have given a resource this name.
+pub fn makers_of(name: &str, output_dir: &Path) -> impl Iterator<Item = (PathBuf, Run)> + use<> {
+    let ending = format!("-{}.out", name.split('-').nth(1).unwrap_or_default());
+    let folders = std::fs::read_dir(output_dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let folders = folders.filter(move |folder| folder.to_string_lossy().ends_with(&ending));
+    folders.filter_map(|folder| Some((folder.clone(), shakedown_journal::read(&folder).ok()?)))
+}
+
+/// What a target needs to act for a run that is over.
+pub fn context(folder: &Path, run: &Run) -> Result<RunContext> {
+    let (id, expires) = (run.info.id.clone(), run.info.expires);
+    Ok(RunContext { id, folder: std::path::absolute(folder)?, expires, secrets: Secrets::default() })
 }

@@ -63,6 +63,11 @@ impl Sink for JournalFile {
     }
 }
 
+/// Whether a run, or its `clean`, is at work in the folder.
+pub fn is_live(folder: &Path) -> bool {
+    File::open(folder.join(FILE_NAME)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 /// Folds the journal in a run's folder.
 pub fn read(folder: &Path) -> Result<Run, JournalError> {
     let path = folder.join(FILE_NAME);

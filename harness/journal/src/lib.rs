@@ -10,7 +10,7 @@ mod writer;
 
 pub use event::{Event, FORMAT, Kept, Line, RunInfo, Shard, Site, Step, StepStatus, TargetKind};
 pub use fault::{Cause, Fault, Outcome};
-pub use file::{FILE_NAME, JournalError, JournalFile, read};
+pub use file::{FILE_NAME, JournalError, JournalFile, is_live, read};
 pub use fold::{Attempt, CellRecord, Ending, Fate, ResourceRecord, Run};
 pub use resource::{Resource, ResourceId};
 pub use secrets::{Redactor, Secrets};

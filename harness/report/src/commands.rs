@@ -9,7 +9,7 @@ pub(crate) fn rerun(folder: &Path, record: &CellRecord) -> String {
     command(["rerun", &folder.to_string_lossy(), &record.cell.id])
 }
 
-pub(crate) fn clean(folder: &Path) -> String {
+pub fn clean(folder: &Path) -> String {
     command(["clean", &folder.to_string_lossy()])
 }
 

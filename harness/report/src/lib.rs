@@ -17,6 +17,7 @@ mod summary;
 mod text;
 mod usage;
 
+pub use commands::clean as clean_command;
 pub use console::{Console, say};
 pub use counts::{Counts, Metric, metrics};
 pub use files::{WriteError, write_all, write_cell, write_digest};

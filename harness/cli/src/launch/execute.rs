@@ -1,0 +1,185 @@
+//! Runs the selected cells: the run's folder, its journal, the engine, and the reports.
+
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::select_ok;
+use itertools::Itertools;
+use jiff::Timestamp;
+use shakedown_aws::{Metric, Unit};
+use shakedown_engine::{Job, Key, Options, PRIVATE_FOLDER, Setup};
+use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo};
+use shakedown_report::{Console, History, say};
+use shakedown_target::generate_key;
+
+use super::{Launch, Selected, kept, logs, open_aws, signals};
+use crate::refusal::{Refusal, Result, complain};
+use crate::runs;
+
+impl Launch {
+    pub async fn execute(self, mut selected: Selected) -> Result {
+        let mut options = self.engine_options()?;
+        kept::reuse(&self, &mut selected.cells, &mut options)?;
+        let history = self.history();
+        let mut jobs = self.jobs(&selected, &history);
+        self.require_credentials(&jobs).await?;
+        let report = self.check(&selected, false).await;
+        let rejected = report.rejected_cells();
+        if !report.findings.is_empty() {
+            writeln!(std::io::stderr(), "{}", shakedown_report::plain(report.render(&selected.cells).trim_end())).ok();
+        }
+        if report.refuses_run() || !jobs.is_empty() && rejected.len() == jobs.len() {
+            return Err(Refusal::new("the checks failed, and nothing was created"));
+        }
+        rejected.into_iter().for_each(|(cell, finding)| jobs[cell].work = Err(finding.fault()));
+        let scenarios = || jobs.iter().flat_map(|job| &job.work).map(|work| &work.scenario);
+        if scenarios().any(|scenario| scenario.needs.cluster) {
+            self.target.prepare_clusters().await?;
+        }
+
+        let shown = runs::folder(self.options.output_dir(), &self.context.id);
+        let signal = signals::listen(&shown)?;
+        let file = self
+            .make_folder(&selected)
+            .map_err(|error| Refusal::new(format!("cannot write {}: {error}", shown.display())))?;
+        if options.key.is_none() && scenarios().any(|scenario| scenario.needs.name("key_name")) {
+            options.key = Some(self.make_key().await?);
+        }
+        logs::start(&self.context);
+        let journal = self.start_journal(file, selected, &shown)?;
+        runs::mark_latest(&shown)
+            .unwrap_or_else(|error| complain("warning", format!("cannot link the latest run: {error}")));
+
+        let (target, context, project) = (self.target.clone(), self.context.clone(), self.project.clone());
+        let setup = Setup { journal: journal.clone(), target, context, project, options };
+        shakedown_engine::run(setup, jobs, self.options.limits(&*self.target), signal).await;
+        Ok(self.report(journal.with_run(Run::clone), shown, &history).await)
+    }
+
+    fn engine_options(&self) -> Result<Options> {
+        let options = &self.options;
+        let mut key = None;
+        if let Some((name, path)) = options.key_name.clone().zip(options.key_path.as_ref()) {
+            std::fs::File::open(path)
+                .map_err(|error| Refusal::new(format!("cannot read {}: {error}", path.display())))?;
+            key = Some(Key::Given { name, path: std::path::absolute(path)? });
+        }
+        Ok(Options {
+            key,
+            existing: options.existing(),
+            existing_bucket: options.bucket_name.clone(),
+            existing_cluster: options.cluster.clone(),
+            unique: None,
+            suffix: options.stackname_suffix.clone(),
+            keep_all: options.no_delete,
+            keep_failed: options.keep_failed,
+            install: options.install(),
+            external_arguments: options.forwarded(),
+        })
+    }
+
+    /// Credentials that work in no region are bad input. Where only some fail, those regions' cells end in error.
+    async fn require_credentials(&self, jobs: &[Job]) -> Result<()> {
+        let places =
+            jobs.iter().filter(|job| job.work.is_ok()).filter_map(|job| job.cell.place.regions().first().copied());
+        let asks = places.unique().map(|region| self.target.account(region).boxed()).collect_vec();
+        if !asks.is_empty() {
+            select_ok(asks).await?;
+        }
+        Ok(())
+    }
+
+    fn make_folder(&self, selected: &Selected) -> std::result::Result<JournalFile, Box<dyn std::error::Error>> {
+        let folder = &self.context.folder;
+        std::fs::create_dir_all(self.options.output_dir())?;
+        std::fs::create_dir(folder)?;
+        let rendered = selected.suite.as_ref().map(|suite| suite.text().to_owned());
+        std::fs::write(
+            folder.join("tests_config.yaml"),
+            rendered.unwrap_or_else(|| shakedown_suite::suite_file(&selected.cells)),
+        )?;
+        Ok(JournalFile::create(folder)?)
+    }
+
+    async fn make_key(&self) -> Result<Key> {
+        let private = self.context.folder.join(PRIVATE_FOLDER);
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&private)?;
+        let path = private.join("key");
+        Ok(Key::Own { public: generate_key(&path).await?, path })
+    }
+
+    fn start_journal(
+        &self,
+        file: JournalFile,
+        Selected { cells, origin, .. }: Selected,
+        shown: &Path,
+    ) -> Result<Arc<Journal>> {
+        let (shard, shard_group) = origin.shard.unzip();
+        let info = RunInfo {
+            id: self.context.id.clone(),
+            target: self.target.kind(),
+            expires: self.context.expires,
+            suite: origin.suite,
+            variables: origin.variables,
+            options: self.options.given().into(),
+            allow_skips: self.options.allow_skips,
+            shard,
+            shard_group,
+            rerun_of: origin.rerun_of,
+        };
+        let (mut console, folder) = (Console::new(self.options.show_output, shown).into_listener(), shown.to_owned());
+        let listener: Listener = Box::new(move |run, line| {
+            console(run, line);
+            if let Event::CellEnded { cell, .. } = line.event {
+                // One that is missing is tried again, and reported, with the other reports.
+                shakedown_report::write_cell(run, cell, &folder).ok();
+            }
+        });
+        Ok(Journal::start(Box::new(file), Timestamp::now(), info, cells, self.context.secrets.clone(), listener)?
+            .into())
+    }
+
+    async fn report(&self, run: Run, folder: PathBuf, history: &History) -> u8 {
+        let runs = [(folder, run)];
+        let (folder, run) = &runs[0];
+        let unwritten = shakedown_report::write_all(&runs, folder, history);
+        unwritten.iter().for_each(|error| complain("error", error));
+        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
+            let file = std::fs::File::options().append(true).create(true).open(path);
+            let written =
+                file.and_then(|mut file| file.write_all(shakedown_report::markdown(&runs, history).as_bytes()));
+            written.unwrap_or_else(|error| complain("warning", format!("cannot write the step summary: {error}")));
+        }
+        say!("{}", shakedown_report::summary(run, folder));
+        if self.options.wants_metrics() {
+            self.send_metrics(run).await.unwrap_or_else(|refusal| complain("warning", refusal.message));
+        }
+        match shakedown_report::exit_status([run]) {
+            // A CI job that finds no report must not be green.
+            0 if !unwritten.is_empty() => 3,
+            status => status,
+        }
+    }
+
+    async fn send_metrics(&self, run: &Run) -> Result<()> {
+        let options = &self.options;
+        let metrics = shakedown_report::metrics([run]).into_iter().map(|metric| Metric {
+            name: metric.name.into(),
+            value: metric.value,
+            unit: if metric.is_percent { Unit::Percent } else { Unit::Count },
+            dimension: metric.dimension.map(|(name, value)| (name.into(), value)),
+        });
+        let mut at = Timestamp::now();
+        if options.cw_timestamp_day_start {
+            at = Timestamp::from_second(at.as_second() / 86_400 * 86_400)?;
+        }
+        let region = options.cw_region.as_deref().unwrap_or("us-east-1");
+        let namespace = options.cw_namespace.as_deref().unwrap_or("ParallelCluster/IntegrationTests");
+        Ok(open_aws(&self.settings, options, &self.context)
+            .put_metrics(region, namespace, at, &metrics.collect_vec())
+            .await?)
+    }
+}

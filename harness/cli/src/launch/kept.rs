@@ -1,0 +1,62 @@
+//! `--cluster`: returns to a cluster that an earlier run kept, with its key, its stacks and its zone.
+
+use std::path::{Path, PathBuf};
+
+use shakedown_engine::{Key, Options};
+use shakedown_journal::{Fate, Kept, Resource};
+use shakedown_suite::{Cell, Place};
+
+use super::Launch;
+use crate::refusal::{Refusal, Result};
+use crate::runs;
+
+pub fn reuse(launch: &Launch, cells: &mut [Cell], options: &mut Options) -> Result<()> {
+    let Some(name) = &launch.options.cluster else { return Ok(()) };
+    let keeper = runs::makers_of(name, launch.options.output_dir()).find_map(|(folder, run)| {
+        let record = run
+            .cells
+            .iter()
+            .find(|record| record.kept.as_ref().is_some_and(|kept| kept.cluster.as_ref() == Some(name)))?;
+        Some((folder, record.kept.clone()?, record.attempts.last()?.site.clone(), run))
+    });
+    let Some((folder, kept, site, run)) = keeper else {
+        let unknown = format!(
+            "no run in {} kept a cluster `{name}`: give its `--key-name` and `--key-path`",
+            launch.options.output_dir().display()
+        );
+        return options.key.as_ref().map(drop).ok_or_else(|| Refusal::new(unknown));
+    };
+    if run.info.target != launch.target.kind() {
+        return Err(Refusal::new(format!("the cluster `{name}` is on the {} target", run.info.target)));
+    }
+    let cluster = Resource::Cluster { region: site.region.clone(), name: name.clone() };
+    if run.resources.iter().any(|record| record.resource == cluster && matches!(record.fate, Fate::Removed(_))) {
+        return Err(Refusal::new(format!("the cluster `{name}` was removed by `clean`")));
+    }
+    for cell in cells {
+        if !cell.place.regions().contains(&site.region.as_str()) {
+            return Err(Refusal::new(format!(
+                "the cluster `{name}` is in {}, and {} is not: select one cell",
+                site.region, cell.id
+            )));
+        }
+        let region = site.region.as_str().into();
+        cell.place = match site.zone.as_deref() {
+            Some(zone) => Place::Zone { region, zone: zone.into() },
+            None => Place::Region(region),
+        };
+    }
+    if let Some(name) = kept.key_name.clone().filter(|_| options.key.is_none()) {
+        options.key = Some(Key::Given { name, path: key_path(&folder, &kept)? });
+    }
+    options.unique = Some(name.clone());
+    options.existing = kept.stacks.into_iter().chain(std::mem::take(&mut options.existing)).collect();
+    Ok(())
+}
+
+pub fn key_path(folder: &Path, kept: &Kept) -> Result<PathBuf> {
+    let path = kept.key_path.as_ref().map(|path| folder.join(path)).filter(|path| path.is_file());
+    Ok(std::path::absolute(
+        path.ok_or_else(|| Refusal::new(format!("the key of the run in {} is gone", folder.display())))?,
+    )?)
+}

@@ -1,0 +1,230 @@
+//! What `check`, `plan`, `run` and `rerun` share: from options and a suite to cells that are ready to run.
+
+mod changes;
+mod execute;
+mod kept;
+mod logs;
+mod signals;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use shakedown_aws::Aws;
+use shakedown_check::{Report, Request, Scenarios};
+use shakedown_engine::{Job, TEARDOWN, external_variants};
+use shakedown_journal::{Cause, Fault, Secrets, Shard, TargetKind};
+use shakedown_local::Local;
+use shakedown_report::{History, say};
+use shakedown_scenario::Project;
+use shakedown_suite::{Cell, OfferedType, Offerings, Suite, Variants};
+use shakedown_target::{RunContext, Target};
+
+pub use self::kept::key_path;
+use crate::options::RunOptions;
+use crate::refusal::{Refusal, Result, complain};
+use crate::settings::Settings;
+use crate::suite_args::SuiteArgs;
+use crate::{runs, shard};
+
+const TIME_LIMIT: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+    /// Only the cells that a change since this Git revision affects
+    #[arg(long, value_name = "REF", help_heading = "Selection")]
+    pub changed_since: Option<String>,
+    /// Only the Kth of N parts. It needs a nonzero --global-build-number
+    #[arg(long, value_name = "K/N", value_parser = shard::parse, help_heading = "Selection")]
+    pub shard: Option<Shard>,
+    /// Each cell this many times
+    #[arg(long, value_name = "N", help_heading = "Selection")]
+    pub repeat: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub options: RunOptions,
+}
+
+pub struct Launch {
+    pub settings: Settings,
+    pub options: RunOptions,
+    pub project: Arc<Project>,
+    pub context: RunContext,
+    pub target: Arc<dyn Target>,
+}
+
+/// The cells of a run, and where they come from.
+#[derive(Default)]
+pub struct Selected {
+    pub cells: Vec<Cell>,
+    pub scenarios: Scenarios,
+    pub suite: Option<Suite>,
+    pub origin: Origin,
+}
+
+#[derive(Default)]
+pub struct Origin {
+    pub suite: Option<String>,
+    pub variables: BTreeMap<String, serde_json::Value>,
+    pub shard: Option<(Shard, String)>,
+    pub rerun_of: Option<String>,
+}
+
+pub fn open_target(
+    kind: TargetKind,
+    settings: &Settings,
+    options: &RunOptions,
+    context: &RunContext,
+) -> Arc<dyn Target> {
+    match kind {
+        TargetKind::Local => Arc::new(Local::new(context.clone(), settings.local.clone())),
+        TargetKind::Aws => Arc::new(open_aws(settings, options, context)),
+    }
+}
+
+pub fn open_aws(settings: &Settings, options: &RunOptions, context: &RunContext) -> Aws {
+    Aws::new(context.clone(), settings.aws.clone(), options.credential.clone(), settings.ssh_allowed_cidr.clone())
+}
+
+impl Launch {
+    /// Names a new run. Nothing is created yet.
+    pub fn open(mut options: RunOptions, reserve_in: bool) -> Result<Self> {
+        let settings = Settings::load()?;
+        let kind = *options.target.get_or_insert(settings.target);
+        if kind == TargetKind::Local {
+            options.refuse_aws_only(reserve_in)?;
+        }
+        let now = Timestamp::now();
+        let id = runs::new_id(now);
+        let folder = std::path::absolute(runs::folder(options.output_dir(), &id))?;
+        let expires = now + options.time_limit.map_or(TIME_LIMIT, Into::into) + TEARDOWN;
+        let context = RunContext { id, folder, expires, secrets: Secrets::default() };
+        let target = open_target(kind, &settings, &options, &context);
+        let project = settings.project(options.tests_root_dir.clone())?.into();
+        Ok(Self { settings, options, project, context, target })
+    }
+
+    /// Names a run and selects its cells. There are none only where that is no fault: in a shard, or when nothing changed.
+    pub async fn select(args: Args) -> Result<(Self, Selected)> {
+        let build_number = args.suite.global_build_number;
+        if args.shard.is_some() && build_number == 0 {
+            return Err(Refusal::new(
+                "`--shard` needs a nonzero `--global-build-number`, so that the shards agree on the cells",
+            ));
+        }
+        let launch = Self::open(args.options, !args.suite.reserve_in.is_empty())?;
+        let inputs = args.suite.inputs(&launch.project.facts, launch.offerings())?;
+        let suite = args.suite.load(&inputs)?;
+        let (cells, scenarios) = Scenarios::select(&launch.project, &suite.cells, &inputs.selection)?;
+        let mut cells = launch.list_external_variants(cells, &scenarios).await?;
+        if cells.iter().any(|cell| scenarios.get(&cell.test).is_some_and(|scenario| scenario.external.is_some())) {
+            cells = inputs.selection.apply(&cells, Variants::Unknown)?;
+        }
+        if cells.is_empty() {
+            return Err(Refusal::nothing_selected(inputs.selection.explain_nothing(&suite.cells, Variants::Unknown)));
+        }
+        for line in inputs.selection.unmatched(&[&suite.cells[..], &cells].concat(), Variants::Unknown) {
+            complain("warning", line);
+        }
+        if let Some(revision) = &args.changed_since {
+            let changes = changes::Changes::since(revision, &suite, args.suite.tests_config.as_deref(), &inputs)?;
+            cells = changes.affected(&launch.project, &scenarios, cells);
+            if cells.is_empty() {
+                say!("No cell is affected by the changes since {revision}.");
+            }
+        }
+        let cells = repeated(cells, args.repeat)?;
+        let shard = args.shard.filter(|_| !cells.is_empty() || args.changed_since.is_some());
+        let origin = Origin {
+            suite: args.suite.tests_config.map(|path| path.display().to_string()),
+            variables: suite.variables.clone().into_iter().collect(),
+            shard: shard.map(|shard| (shard, shard::group(&cells, build_number, shard.total))),
+            rerun_of: None,
+        };
+        let cells = if let Some(shard) = shard { shard::split(cells, shard) } else { cells };
+        Ok((launch, Selected { cells, scenarios, suite: Some(suite), origin }))
+    }
+
+    /// Rendering is synchronous, so EC2 is asked on a thread with a runtime of its own.
+    fn offerings(&self) -> Option<Offerings> {
+        let (settings, options, context) = (self.settings.clone(), self.options.clone(), self.context.clone());
+        let ask = move |region: &str| {
+            let ask =
+                || crate::block_on(async { Ok(open_aws(&settings, &options, &context).instance_types(region).await?) });
+            let types = std::thread::scope(|scope| scope.spawn(ask).join()).map_err(|_| "the look-up panicked")?;
+            let offered = |found: shakedown_target::InstanceType| OfferedType {
+                nvidia_gpus: if found.gpu_manufacturer.as_deref() == Some("NVIDIA") { found.gpus } else { 0 },
+                name: found.name,
+                current_generation: found.current_generation,
+                zones: found.zones,
+            };
+            Ok(types.map_err(|refusal| refusal.message)?.into_iter().map(offered).collect())
+        };
+        (self.target.kind() == TargetKind::Aws).then(|| Arc::new(ask) as Offerings)
+    }
+
+    pub async fn list_external_variants(&self, cells: Vec<Cell>, scenarios: &Scenarios) -> Result<Vec<Cell>> {
+        let expand = async |cell: Cell| {
+            let external = scenarios.get(&cell.test).and_then(|scenario| scenario.external.as_ref());
+            let Some(external) =
+                external.filter(|external| external.variants_command.is_some() && cell.variant.is_empty())
+            else {
+                return Ok(vec![cell]);
+            };
+            let scratch = tempfile::tempdir()?;
+            let listed = external_variants(&self.project, external, &cell, self.target.kind(), scratch.path()).await;
+            listed.map_err(|fault| Refusal::new(format!("{}: {fault}\n{}", cell.id, fault.detail)))
+        };
+        let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        stream::iter(cells).map(expand).buffered(at_once).try_concat().await
+    }
+
+    pub async fn check(&self, selected: &Selected, every_cell: bool) -> Report {
+        let options = &self.options;
+        let checks = shakedown_check::Options {
+            failure_level: options.validation_failure_level.unwrap_or_default(),
+            suppress: options.suppress_validators.clone(),
+            strict: options.strict,
+            every_cell,
+        };
+        let request = Request {
+            project: &self.project,
+            suite: selected.suite.as_ref(),
+            cells: &selected.cells,
+            scenarios: &selected.scenarios,
+            target: Some(&*self.target),
+            install: &options.install(),
+            options: &checks,
+        };
+        shakedown_check::check(&request).await
+    }
+
+    pub fn history(&self) -> History {
+        History::load(self.options.output_dir(), self.target.kind(), None)
+    }
+
+    pub fn jobs(&self, selected: &Selected, history: &History) -> Vec<Job> {
+        let job = |cell: &Cell| match selected.scenarios.get(&cell.test) {
+            Some(scenario) => {
+                Job::new(&self.project, cell.clone(), scenario.clone(), self.target.kind(), history.duration(cell))
+            }
+            None => Job {
+                cell: cell.clone(),
+                work: Err(Fault::new(Cause::Input, "its scenario cannot be read: `check` says why")),
+            },
+        };
+        selected.cells.iter().map(job).collect()
+    }
+}
+
+pub fn repeated(cells: Vec<Cell>, times: Option<NonZeroUsize>) -> Result<Vec<Cell>> {
+    let Some(times) = times.map(NonZeroUsize::get).filter(|times| *times > 1) else { return Ok(cells) };
+    if cells.len().saturating_mul(times) > 1_000_000 {
+        return Err(Refusal::new("`--repeat` takes the run over the limit of 1,000,000 cells"));
+    }
+    Ok(cells.iter().flat_map(|cell| (1..=times).map(|number| cell.with_label(&format!("repeat{number}")))).collect())
+}
