@@ -2,6 +2,7 @@
 
 mod actions;
 mod clusters;
+mod image;
 mod removal;
 mod stacks;
 mod updates;
