@@ -226,6 +226,8 @@ impl Facts {
         let (letters, number) = prefix.split_at(prefix.find(|c: char| c.is_ascii_digit())?);
         let (area, short) = letters.split_at_checked(2)?;
         let (direction, _) = DIRECTIONS.iter().find(|(_, known)| *known == short)?;
-        Some(format!("{area}-{direction}-{number}")).filter(|region| self.is_region(region))
+        // Nearly any typo spells out something, so the area at least must be a known one.
+        let is_known_area = self.regions().iter().any(|region| region.split('-').next() == Some(area));
+        (is_known_area && is_number(number)).then(|| format!("{area}-{direction}-{number}"))
     }
 }

@@ -60,5 +60,12 @@ fn suggest(diagnostic: Diagnostic, name: &str, sources: &Sources, context: &Valu
     let mut known: Vec<_> = keys.filter_map(|key| key.as_str().map(str::to_owned)).collect();
     known.extend(sources.values().flat_map(|source| source.names.iter().cloned()));
     known.sort();
+    let setters = sources.values().filter(|source| source.names.iter().any(|known| known == name));
+    if let Some(setter) =
+        setters.filter(|it| diagnostic.location.as_ref().is_some_and(|at| at.file != it.path)).min_by_key(|it| &it.path)
+    {
+        let module = setter.path.file_stem().unwrap_or_default().display();
+        return diagnostic.help(format!("{} sets it: did you mean `{module}.{name}`?", setter.path.display()));
+    }
     diagnostic.suggest(last, &known)
 }

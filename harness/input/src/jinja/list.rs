@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind, from_args};
 use minijinja::{Error, ErrorKind, State, Value};
 
+use super::values::walk;
+
 #[derive(Debug)]
 struct List(Mutex<Vec<Value>>);
 
 /// A list as one that can be changed, and any other value as it is.
 pub(super) fn changeable(state: &mut State, value: &Value) -> Result<Value, Error> {
     // A loop could otherwise nest a value until freeing it overflows the stack.
-    super::walk(state, value, 0, &mut |_, _, _| Ok(()))?;
+    walk(state, value, 0, &mut |_, _, _| Ok(()))?;
     if !is_list(value) || value.downcast_object_ref::<List>().is_some() {
         return Ok(value.clone());
     }
@@ -29,7 +31,7 @@ impl List {
 
     /// Lets in a value unless it holds this list, which could then never be printed or compared.
     fn admit(&self, state: &mut State, value: &Value) -> Result<Value, Error> {
-        super::walk(state, value, 1, &mut |_, item, _| match item.downcast_object_ref::<List>() {
+        walk(state, value, 1, &mut |_, item, _| match item.downcast_object_ref::<List>() {
             Some(list) if std::ptr::eq(list, self) => Err(invalid("a list cannot hold itself".into())),
             _ => Ok(()),
         })?;
@@ -105,6 +107,12 @@ impl Object for List {
                 let index = index.ok_or_else(|| invalid("the list has no such item to pop".into()))?;
                 state.consume_fuel((items.len() - index) as u64)?;
                 return Ok(items.remove(index));
+            }
+            "sort" | "reverse" => {
+                let list = Value::from_dyn_object(self.clone());
+                let arguments: Vec<_> = [list].into_iter().chain(arguments.iter().cloned()).collect();
+                let items = state.apply_filter(method, &arguments)?.try_iter()?.collect();
+                *self.items() = items;
             }
             "copy" => return Ok(Value::from_object(List(Mutex::new(self.items().clone())))),
             _ => return Err(ErrorKind::UnknownMethod.into()),

@@ -4,14 +4,14 @@ mod explain;
 mod list;
 mod rendered;
 mod source;
+mod values;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::ValueKind;
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 pub use explain::reason;
 pub use rendered::Rendered;
@@ -23,7 +23,6 @@ use crate::{Diagnostic, read_text};
 const FUEL: u64 = 5_000_000;
 /// A macro call costs about 5, and an include 10.
 const RECURSION: usize = 200;
-const MAX_NESTING: usize = 64;
 
 /// An environment in which an undefined name is false in a condition, and an error anywhere else.
 pub fn environment() -> Environment<'static> {
@@ -36,60 +35,12 @@ pub fn environment() -> Environment<'static> {
     env.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     env.set_auto_escape_callback(|_| AutoEscape::None);
     env.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
-    env.set_formatter(|out, state, value| {
-        refuse_undefined(state, value)?;
-        minijinja::escape_formatter(out, state, value)
-    });
-    for name in ["join", "string", "tojson"] {
-        env.add_filter(name, move |state: &mut State, arguments: minijinja::value::Rest<Value>| {
-            arguments.iter().try_for_each(|argument| refuse_undefined(state, argument))?;
-            builtin(name).call(state, &arguments)
-        });
-    }
+    values::add_to(&mut env);
     env
-}
-
-fn builtin(filter: &str) -> Value {
-    match filter {
-        "join" => Value::from_function(minijinja::filters::join),
-        "string" => Value::from_function(minijinja::filters::string),
-        _ => Value::from_function(minijinja::filters::tojson),
-    }
 }
 
 fn syntax() -> SyntaxConfig {
     SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
-}
-
-/// Fails if a value holds an undefined one, which minijinja would print as `undefined` or as nothing.
-fn refuse_undefined(state: &mut State, value: &Value) -> Result<(), Error> {
-    walk(state, value, 0, &mut |state, item, depth| {
-        // Formatting it raises the error that names it.
-        if depth > 0 && item.is_undefined() { state.format(item.clone()).map(drop) } else { Ok(()) }
-    })
-}
-
-/// Visits a value and all that it holds, paying for each. A value that holds itself nests too deeply.
-fn walk(
-    state: &mut State,
-    value: &Value,
-    depth: usize,
-    visit: &mut dyn FnMut(&mut State, &Value, usize) -> Result<(), Error>,
-) -> Result<(), Error> {
-    if depth > MAX_NESTING {
-        return Err(Error::new(ErrorKind::InvalidOperation, format!("a value nests deeper than {MAX_NESTING} levels")));
-    }
-    visit(state, value, depth)?;
-    let kind = value.kind();
-    // An iterator of unknown length could be used up by looking at it.
-    if matches!(kind, ValueKind::Seq | ValueKind::Map | ValueKind::Iterable) && value.len().is_some() {
-        for item in value.try_iter()? {
-            state.consume_fuel(1)?;
-            let item = if kind == ValueKind::Map { value.get_item(&item)? } else { item };
-            walk(state, &item, depth + 1, visit)?;
-        }
-    }
-    Ok(())
 }
 
 /// A template's text, and where it comes from.

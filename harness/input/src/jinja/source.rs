@@ -105,12 +105,16 @@ fn edit(statement: &[(Token<'_>, Span)], edits: &mut Vec<(usize, String)>) {
                 && let Some((_, first)) = value.first()
             {
                 edits.push((first.start_offset as usize, "__list((".into()));
-                // As in `namespace(found=[])`.
-                for tokens in value.windows(3) {
-                    if let [(Token::Assign | Token::Colon, _), (Token::BracketOpen, _), (Token::BracketClose, close)] =
-                        tokens
-                    {
-                        edits.push((close.end_offset as usize, "|__list".into()));
+                // The lists inside, as in `namespace(found=[])` and `{"x86": [...]}`.
+                let mut open = Vec::new();
+                for ((before, _), (token, span)) in value.iter().zip(&value[1..]) {
+                    match token {
+                        Token::BracketOpen => open.push(matches!(before, Token::Assign | Token::Colon).then_some(span)),
+                        Token::BracketClose if let Some(Some(start)) = open.pop() => {
+                            edits.push((start.start_offset as usize, "__list(".into()));
+                            edits.push((span.end_offset as usize, ")".into()));
+                        }
+                        _ => {}
                     }
                 }
                 edits.push((end, "))".into()));
@@ -134,7 +138,6 @@ struct Modules(HashMap<String, Value>);
 
 pub(super) fn add_functions(env: &mut Environment<'_>) {
     env.add_function("__list", list::changeable);
-    env.add_filter("__list", list::changeable);
     env.add_function("__module", |state: &mut State, file: String, module: Value| {
         state.get_or_insert_extension_with(Modules::default).0.entry(file).or_insert(module).clone()
     });

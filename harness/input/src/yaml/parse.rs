@@ -1,5 +1,6 @@
 //! Builds the tree from the parser's events, within limits.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,24 +13,24 @@ use crate::{Diagnostic, Location};
 const MAX_DEPTH: usize = 100;
 /// What aliases may copy in one document. A node counts 64 bytes and its text.
 const MAX_ALIASED_MEBIBYTES: usize = 32;
+const MAX_REREAD_BYTES: usize = 32 << 20;
 const MAX_NODES: usize = 5_000_000;
 
 /// Reads one YAML or JSON document. An empty one is null.
 pub fn parse(text: &str, file: impl AsRef<Path>) -> Result<Node, Diagnostic> {
-    let mut builder = Builder {
-        file: file.as_ref().into(),
-        open: Vec::new(),
-        anchors: HashMap::new(),
-        copied: 0,
-        nodes: 0,
-        root: None,
-    };
-    builder.read(text).map_err(|fault| fault.quoting(text))?;
-    Ok(builder.root.unwrap_or_else(|| Node {
-        location: Location::new(file, 1, 1),
-        tag: None,
-        content: Content::Scalar { text: "".into(), plain: true },
-    }))
+    let (mut text, mut reread) = (Cow::Borrowed(text), 0);
+    loop {
+        let mut builder = Builder::new(file.as_ref());
+        match (builder.read(&text), builder.tight_comment) {
+            (Ok(()), _) => return Ok(builder.finish()),
+            // PyYAML takes `[a]# note`, so files that have it must load.
+            (Err(_), Some(offset)) if reread < MAX_REREAD_BYTES => {
+                reread += offset;
+                text.to_mut().insert(offset, ' ');
+            }
+            (Err(fault), _) => return Err(fault.quoting(&text)),
+        }
+    }
 }
 
 struct Builder {
@@ -39,6 +40,8 @@ struct Builder {
     copied: usize,
     nodes: usize,
     root: Option<Node>,
+    /// Where reading stopped at a `#` with no space before it.
+    tight_comment: Option<usize>,
 }
 
 /// A list or a map whose end is still to come. A map's keys and values alternate.
@@ -50,10 +53,31 @@ struct Collection {
 }
 
 impl Builder {
+    fn new(file: &Path) -> Self {
+        Self {
+            file: file.into(),
+            open: vec![],
+            anchors: HashMap::new(),
+            copied: 0,
+            nodes: 0,
+            root: None,
+            tight_comment: None,
+        }
+    }
+
+    fn finish(self) -> Node {
+        let (location, content) = (Location::new(&self.file, 1, 1), Content::Scalar { text: "".into(), plain: true });
+        self.root.unwrap_or(Node { location, tag: None, content })
+    }
+
     fn read(&mut self, text: &str) -> Result<(), Diagnostic> {
         let options = granit_parser::options! { emit_comments: false };
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|fault| {
+                let offset = text.char_indices().nth(fault.marker().index());
+                self.tight_comment = offset
+                    .filter(|(at, c)| *c == '#' && text[..*at].ends_with([']', '}', '"', '\'', ',']))
+                    .map(|(at, _)| at);
                 Diagnostic::new(format!("cannot parse YAML: {}", fault.info())).at(&self.locate(fault.marker()))
             })?;
             let location = self.locate(&span.tag_start().unwrap_or(span.start));

@@ -111,3 +111,27 @@ fn what_an_included_file_sets_stays_there() {
     let files = [("t", main), ("i", "{{ a }}{{ b }}\n"), ("j", "{% set a = 3 %}{{ a }}")];
     assert_eq!(render(&files).unwrap().text, "1231");
 }
+
+#[test]
+fn lists_inside_a_map_change_too() {
+    let template =
+        "{% set d = {'k': ['b', 'c'][:2], 'j': ['b', 'c', 'a']} %}{{ d.j.sort() or d.j }}{{ d.j.reverse() or d.j }}";
+    assert_eq!(text(template), "['a', 'b', 'c']['c', 'b', 'a']");
+}
+
+#[test]
+fn filters_keep_their_options_and_indent_keeps_the_last_line_end() {
+    assert_eq!(
+        text("{% filter indent(width=2) %}a\nb\n{% endfilter %}c {{ [1] | tojson(indent=1) }}"),
+        "a\n  b\nc [\n 1\n]"
+    );
+    for template in ["{{ 'a\nb' | indent(width=10**12) }}", "{{ range(99999) | join('x' * 10**7) }}"] {
+        assert!(render(&[("t", template)]).unwrap_err().contains("too much work"), "{template}");
+    }
+}
+
+#[test]
+fn a_name_that_lacks_its_module_is_told_so() {
+    let files = [("t", "{% import 'common.j2' as common %}{{ OSS }}"), ("common.j2", "{% set OSS = 1 %}")];
+    assert!(render(&files).unwrap_err().ends_with("common.j2 sets it: did you mean `common.OSS`?"));
+}

@@ -149,3 +149,9 @@ fn an_error_never_shows_the_query_of_a_url() {
         assert!(fault(text).contains("https://h/k?…") && !fault(text).contains("abc123"), "{}", fault(text));
     }
 }
+
+#[test]
+fn a_comment_may_touch_a_bracket_or_a_quote_as_in_pyyaml() {
+    let root = yaml::parse("é: [a]# one\nb: 'x]#y'# two\nc: d#e", "f").unwrap();
+    assert_eq!(root.to_json(), json!({"é": ["a"], "b": "x]#y", "c": "d#e"}));
+}
