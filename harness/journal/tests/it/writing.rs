@@ -2,7 +2,8 @@ use std::io;
 use std::sync::mpsc::{self, Sender};
 
 use shakedown_journal::{
-    Cause, Event, FILE_NAME, Fault, Journal, JournalError, JournalFile, Line, Outcome, Resource, Secrets, Sink, read,
+    Cause, Event, FILE_NAME, Fault, Journal, JournalError, JournalFile, Line, Outcome, Resource, Secrets, Sink,
+    is_live, read,
 };
 use tempfile::TempDir;
 
@@ -45,7 +46,9 @@ fn a_live_journal_can_be_read_and_not_reopened() {
     let journal = start(JournalFile::create(folder.path()).unwrap(), Secrets::default());
     assert_eq!(read(folder.path()).unwrap().cells.len(), 5);
     assert!(matches!(JournalFile::reopen(folder.path()), Err(JournalError::Live { .. })));
+    assert!(is_live(folder.path()));
     drop(journal);
+    assert!(!is_live(folder.path()));
     let _cleaning = JournalFile::reopen(folder.path()).unwrap();
     assert!(matches!(JournalFile::reopen(folder.path()), Err(JournalError::Live { .. })));
 }

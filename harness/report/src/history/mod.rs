@@ -23,8 +23,6 @@ use crate::report::Entry;
 
 /// How much a run reads before it starts: five months of nights with 1,000 cells each.
 const RECENT_BYTES: u64 = 12 << 20;
-/// The length of the date and time at the start of a run's id.
-const TIME_IN_ID: usize = "20270102-081500".len();
 
 #[derive(Debug, Default)]
 pub struct History {
@@ -68,7 +66,6 @@ pub struct TestHistory<'a> {
 impl History {
     /// The latest runs in `reports`, or those before the run with the id `before`, without that run's other shards.
     pub fn load(reports: &Path, target: TargetKind, before: Option<&str>) -> Self {
-        let second = |id: &str| id.bytes().take(TIME_IN_ID).collect_vec();
         let is_later = |name: &str| before.is_some_and(|before| second(name) > second(before));
         let mut bytes = 0;
         let mut digests = vec![];
@@ -89,7 +86,11 @@ impl History {
 
     /// The last `runs` runs in `reports`, however much there is to read.
     pub fn load_last(reports: &Path, target: TargetKind, runs: usize) -> Self {
-        let digests = folders(reports).filter_map(|(_, folder)| Digest::read(&folder).0);
+        // Names do not order the runs of one second.
+        let seconds = folders(reports).chunk_by(|(name, _)| second(name));
+        let digests = seconds.into_iter().flat_map(|(_, folders)| {
+            folders.filter_map(|(_, folder)| Digest::read(&folder).0).sorted_by_key(|digest| digest.started).rev()
+        });
         let mut seen = HashSet::new();
         let wanted = |digest: &Digest| {
             seen.insert(digest.whole_run().to_owned());
@@ -173,6 +174,11 @@ fn key(cell: &Cell) -> (String, &str) {
     let test = cell.test.to_string();
     let label = cell.id.strip_prefix(&test).unwrap_or(&cell.id);
     (test, label)
+}
+
+/// The date and time at the start of a run's id.
+fn second(id: &str) -> String {
+    id.chars().take("20270102-081500".len()).collect()
 }
 
 /// The run folders with their names, newest first.

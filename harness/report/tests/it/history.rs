@@ -173,3 +173,14 @@ fn the_shards_of_a_run_count_as_one_run() {
     let test = history.tests().next().unwrap();
     assert_eq!((test.runs, test.cells.total(), test.failing_since), (1, 2, history.runs().first()));
 }
+
+#[test]
+fn the_runs_of_one_second_are_ordered_by_their_start() {
+    let [mut earlier, mut later] = [ending_in([None]), ending_in([None])];
+    earlier.info.id += "z";
+    later.info.id += "a";
+    later.started += Duration::from_millis(5);
+    let reports = saved([&earlier, &later]);
+    assert_eq!(History::load_last(reports.path(), TargetKind::Aws, 1).runs()[0].id, later.info.id);
+    assert_eq!(load(&reports, Some(&later.info.id)).runs()[0].id, earlier.info.id);
+}

@@ -119,8 +119,9 @@ proptest! {
     #![proptest_config(seeded(64))]
 
     #[test]
-    fn any_text_gives_well_formed_xml(text in r#"([\x00-\x20\x7f-\x9f\x{fffd}-\x{10000}<>&"'\[\]m]|\PC){0,40}"#) {
+    fn any_text_gives_well_formed_xml(text in r#"([\x00-\x20]|[\x7f-\x9f]|\x1b|\x{fffe}|\x{ffff}|[<>&"'m]|\[|\]\]>|\PC){0,40}"#) {
         let xml = Reported::of(&saying(&text)).read("test_report.xml");
+        prop_assert_eq!(xml.find(['\u{fffe}', '\u{ffff}']), None);
         let document = roxmltree::Document::parse(&xml).unwrap();
         prop_assert_eq!(document.descendants().filter(|node| node.has_tag_name("failure")).count(), 1);
     }
