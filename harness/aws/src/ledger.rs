@@ -38,6 +38,10 @@ impl Ledger {
         lock(&self.0).insert((kind, name.into()), Entry::Absent);
     }
 
+    pub fn has_made(&self, kind: Kind, name: &str) -> bool {
+        matches!(lock(&self.0).get(&(kind, name.into())), Some(Entry::Made { .. }))
+    }
+
     pub fn knows(&self, kind: Kind, name: &str) -> bool {
         lock(&self.0).contains_key(&(kind, name.into()))
     }

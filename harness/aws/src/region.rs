@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use shakedown_target::{Fault, Result, RunContext};
+use shakedown_target::{Fault, Removal, Result, RunContext};
 use tokio::sync::OnceCell;
 
 use crate::api::{Api, Keys, Loader};
 use crate::clusters::Clusters;
 use crate::ec2::Catalogue;
-use crate::ledger::Ledger;
+use crate::ledger::{Kind, Ledger};
 use crate::memo::Memo;
 use crate::runner::Profile;
 use crate::stacks::Stacks;
+use crate::tags::Tags;
 use crate::{AwsSettings, Credential};
 
 pub struct Region {
@@ -54,6 +55,16 @@ impl Region {
             profile: role.map(|_| OnceCell::new()),
             signers: Memo::default(),
             account: OnceCell::new(),
+        }
+    }
+
+    /// What to report instead of removing a resource for `run`, if it must be left alone.
+    pub fn spared(&self, kind: Kind, name: &str, tags: &Tags, run: &str) -> Option<Removal> {
+        // What this process made stays its own, even if an update has stripped the tags.
+        let maker = self.ledger.has_made(kind, name).then_some(self.context.id.as_str());
+        match maker.or(tags.run()) == Some(run) {
+            true => tags.protect().then_some(Removal::Protected),
+            false => Some(Removal::Gone),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_smithy_types::DateTime;
 use jiff::Timestamp;
-use shakedown_target::{EXPIRES_TAG, RUN_TAG, Removal, Resource, Tagged};
+use shakedown_target::{EXPIRES_TAG, RUN_TAG, Resource, Tagged};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tags(BTreeMap<String, String>);
@@ -25,14 +25,6 @@ impl Tags {
 
     pub fn protect(&self) -> bool {
         self.get("DO-NOT-DELETE").is_some()
-    }
-
-    /// What to report instead of removing the resource for `run`, if it must be left alone.
-    pub fn spare(&self, run: &str) -> Option<Removal> {
-        match self.run() == Some(run) {
-            true => self.protect().then_some(Removal::Protected),
-            false => Some(Removal::Gone),
-        }
     }
 
     /// `None` unless a run made the resource itself. What a stack made has the stack's tags, and goes with it.

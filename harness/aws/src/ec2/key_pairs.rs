@@ -27,7 +27,7 @@ impl Region {
 
     pub async fn remove_key_pair(&self, name: &str, run: &str) -> Result<Removal> {
         let Some(pair) = self.find_key_pair(name).await? else { return Ok(Removal::Gone) };
-        if let Some(spared) = tags(pair.tags()).spare(run) {
+        if let Some(spared) = self.spared(Kind::KeyPair, name, &tags(pair.tags()), run) {
             return Ok(spared);
         }
         let deleted =

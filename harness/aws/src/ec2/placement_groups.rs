@@ -30,7 +30,7 @@ impl Region {
 
     pub async fn remove_placement_group(&self, name: &str, run: &str) -> Result<Removal> {
         let Some(group) = self.find_placement_group(name).await? else { return Ok(Removal::Gone) };
-        if let Some(spared) = tags(group.tags()).spare(run) {
+        if let Some(spared) = self.spared(Kind::PlacementGroup, name, &tags(group.tags()), run) {
             return Ok(spared);
         }
         let send = || self.api.ec2().delete_placement_group().group_name(name).send();

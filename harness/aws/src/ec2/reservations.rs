@@ -91,8 +91,8 @@ impl Region {
         let Some(reservation) = self.ledger.find(Kind::Reservation, name, look).await? else {
             return Ok(Removal::Gone);
         };
-        if tags(reservation.tags()).protect() {
-            return Ok(Removal::Protected);
+        if let Some(spared) = self.spared(Kind::Reservation, name, &tags(reservation.tags()), run) {
+            return Ok(spared);
         }
         // A pending one cannot be cancelled.
         let reservation = self.decided(reservation).await?;

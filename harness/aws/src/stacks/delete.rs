@@ -33,7 +33,7 @@ impl Region {
             },
         };
         let Some(stack) = stack else { return Ok(Removal::Gone) };
-        if let Some(spared) = stack.tags.spare(run) {
+        if let Some(spared) = self.spared(Kind::Stack, name, &stack.tags, run) {
             return Ok(spared);
         }
         let shape = match shape {

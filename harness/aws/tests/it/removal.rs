@@ -49,6 +49,14 @@ async fn a_stack_that_was_tagged_do_not_delete_after_its_creation_stays() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stack_whose_tags_were_stripped_is_still_removed_by_the_run_that_made_it() {
+    let (cloud, aws) = created(Plan::taking(30.0), "Resources: {}").await;
+    sleep(Duration::from_secs(1)).await;
+    cloud.world().stack("web").tags.clear();
+    assert_removed(&cloud, &aws).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn termination_protection_is_respected_and_reported() {
     let (cloud, _) = created(Plan::taking(30.0), "Resources: {}").await;
     cloud.world().stack("web").termination_protection = true;
