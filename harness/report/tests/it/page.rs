@@ -200,9 +200,13 @@ fn an_empty_local_run_says_so_and_that_its_dimensions_are_labels() {
 
 #[test]
 fn ten_thousand_cells_make_no_more_than_a_few_thousand_elements() {
-    let reported = Reported::of_saved(|reports| nightly(reports, TargetKind::Aws, 10_000, 0));
+    let reports = TempDir::new().unwrap();
+    let runs = [nightly(reports.path(), TargetKind::Aws, 10_000, 1)];
+    // This keeps out a folder for each cell, which a slow disk takes a minute to remove.
+    fs::write(runs[0].0.join("cells"), "").unwrap();
+    assert_eq!(write_all(&runs, &runs[0].0, &History::default()).len(), 1);
     let seen = probe(
-        &reported.folder,
+        &runs[0].0,
         r##"const elements = all("*").length;
             one("#cells .more").click();
             return [elements < 4000, all("#cells tbody tr").length, one("#cells .more").textContent]"##,
