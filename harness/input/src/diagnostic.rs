@@ -70,7 +70,22 @@ impl Diagnostic {
     /// Adds the line at fault as the excerpt. `text` is the content of the location's file.
     pub fn quoting(self, text: &str) -> Self {
         let excerpt = self.location.as_ref().and_then(|at| Some(format!("{} | {}", at.line, clipped_line(text, at)?)));
-        Self { excerpt, ..self }
+        Self { excerpt, ..self.with_paste_help(text) }
+    }
+
+    /// Names the cause if it is one that pasting brings and that an excerpt does not show.
+    pub(crate) fn with_paste_help(self, text: &str) -> Self {
+        let Some(at) = &self.location else { return self };
+        let mut lines = text.lines().take(at.line as usize).skip(at.line.saturating_sub(2) as usize);
+        let help = lines.find_map(|line| match line.trim_start_matches(' ') {
+            line if line.starts_with("```") => Some("remove the Markdown code fence"),
+            line if line.starts_with('\t') && self.message.contains("tab") => Some("indent with spaces, not tabs"),
+            line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") || line.starts_with("-\u{a0}") => {
+                Some("this line or the one before has a no-break space (U+00A0): replace it with a plain one")
+            }
+            _ => None,
+        });
+        if let Some(help) = help { self.help(help) } else { self }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::{Diagnostic, Location};
 
-const MAX_MEBIBYTES: u64 = 32;
+pub(crate) const MAX_MEBIBYTES: u64 = 32;
 
 /// Reads a UTF-8 file, without its byte-order mark and with `\n` for every line ending.
 pub fn read_text(path: impl AsRef<Path>) -> Result<String, Diagnostic> {

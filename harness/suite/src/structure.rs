@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use shakedown_input::yaml::Node;
-use shakedown_input::{Diagnostic, Located, Location, nearest};
+use shakedown_input::yaml::{Content, Node};
+use shakedown_input::{Diagnostic, Located, nearest};
 
 use crate::{Axis, Test, reservation};
 
@@ -20,6 +20,9 @@ pub(crate) const BENCHMARKS: &str = "benchmarks";
 
 /// A name is copied into the id of each of its cells, of which there may be a million.
 const MAX_NAME: usize = 200;
+const MAX_RESERVATION_NAME: usize = 2000;
+
+type Values = Box<[Located<Arc<str>>]>;
 
 /// One entry of a test's `dimensions`. Its locations are in the rendered text.
 #[derive(Debug)]
@@ -28,7 +31,7 @@ pub(crate) struct Entry {
     pub test_config: Option<Arc<Value>>,
     pub benchmarks: Option<Arc<Value>>,
     /// In the order of [`Axis::ALL`]. An axis that is left out is empty.
-    pub axes: [Vec<Located<Arc<str>>>; 4],
+    pub axes: [Values; 4],
 }
 
 pub(crate) struct Structure {
@@ -38,35 +41,38 @@ pub(crate) struct Structure {
     pub replaced: Vec<Located<Test>>,
 }
 
-pub(crate) fn read(root: &Node) -> Result<Structure, Diagnostic> {
-    let mut blocks: Vec<_> = entries(root, "`test-suites:`")?.filter(|it| it.0 == SUITES).map(|it| it.2).collect();
-    if blocks.is_empty() {
-        if let Some((name, key, _)) = root.entries().find(|(name, ..)| nearest(name, [SUITES]).is_some()) {
-            return Err(unknown_key(name, key, &[SUITES]));
-        }
-        // A fragment, such as one pasted from a pull request.
-        blocks.push(root);
-    }
-
+/// The tree is taken apart as it is read, so that a large suite is never in memory twice.
+pub(crate) fn read(root: Node) -> Result<Structure, Diagnostic> {
+    let pins = root.get(PINS).map(Node::deserialize).transpose()?.unwrap_or_default();
     let (mut tests, mut replaced) = (IndexMap::new(), Vec::new());
-    for block in blocks {
-        for (suite, suite_key, body) in entries(block, "a map of suites")? {
-            for (name, key, body) in entries(body, &format!("a map of the tests of `{suite}`"))? {
-                let test = test(suite, suite_key, name, key)?;
-                if let Some((earlier, _)) = tests.insert(test.clone(), (&key.location, body)) {
-                    replaced.push(Located { value: test, location: Location::clone(earlier) });
+    for block in blocks(root)? {
+        for (suite, body) in into_entries(block, "`test-suites:`, with a map of suites under it")? {
+            for (key, body) in into_entries(body, &format!("a map of the tests of {}", suite.describe()))? {
+                let test = test(&suite, &key)?;
+                if let Some((earlier, _)) = tests.insert(test.clone(), (key.location, body)) {
+                    replaced.push(Located { value: test, location: earlier });
                 }
             }
         }
     }
 
-    let mut found = Vec::new();
+    let mut entries = Vec::new();
     for (test, (location, body)) in tests {
-        let test = Located { value: Arc::new(test), location: location.clone() };
-        read_test(&test, body, &mut found).map_err(|fault| within(&test, fault))?;
+        let test = Located { value: Arc::new(test), location };
+        read_test(&test, body, &mut entries).map_err(|fault| within(&test, fault))?;
     }
-    let pins = root.get(PINS).map(Node::deserialize).transpose()?.unwrap_or_default();
-    Ok(Structure { entries: found, pins, replaced })
+    Ok(Structure { entries, pins, replaced })
+}
+
+/// The value of each `test-suites`; or the root itself, in a fragment such as one pasted from a pull request.
+fn blocks(root: Node) -> Result<Vec<Node>, Diagnostic> {
+    if root.get(SUITES).is_some() {
+        return Ok(into_values(root, SUITES).collect());
+    }
+    if let Some((name, key, _)) = root.entries().find(|(name, ..)| nearest(name, [SUITES]).is_some()) {
+        return Err(unknown_key(name, key, &[SUITES]));
+    }
+    Ok(vec![root])
 }
 
 pub(crate) fn within(test: &Test, fault: Diagnostic) -> Diagnostic {
@@ -74,11 +80,17 @@ pub(crate) fn within(test: &Test, fault: Diagnostic) -> Diagnostic {
 }
 
 /// The entries of a map, which is null if they are all commented out.
-fn entries<'a>(
-    node: &'a Node,
-    what: &str,
-) -> Result<impl Iterator<Item = (&'a str, &'a Node, &'a Node)> + use<'a>, Diagnostic> {
-    if node.as_map().is_some() || node.is_null() { Ok(node.entries()) } else { Err(node.expected(what)) }
+fn into_entries(node: Node, what: &str) -> Result<Vec<(Node, Node)>, Diagnostic> {
+    match node.content {
+        Content::Map(entries) => Ok(entries.into()),
+        _ if node.is_null() => Ok(Vec::new()),
+        _ => Err(node.expected(what)),
+    }
+}
+
+fn into_values(map: Node, name: &str) -> impl DoubleEndedIterator<Item = Node> {
+    let entries = into_entries(map, "a map").unwrap_or_default().into_iter();
+    entries.filter(move |(key, _)| key.as_str() == Some(name)).map(|(_, value)| value)
 }
 
 fn unknown_key(name: &str, key: &Node, known: &[&str]) -> Diagnostic {
@@ -87,22 +99,24 @@ fn unknown_key(name: &str, key: &Node, known: &[&str]) -> Diagnostic {
 }
 
 fn refuse_other_keys(node: &Node, known: &[&str]) -> Result<(), Diagnostic> {
-    let mut entries = entries(node, &format!("a map of `{}`", known.join("`, `")))?;
+    if node.as_map().is_none() && !node.is_null() {
+        return Err(node.expected(format_args!("a map of `{}`", known.join("`, `"))));
+    }
+    let mut entries = node.entries();
     entries.find(|(name, ..)| !known.contains(name)).map_or(Ok(()), |(name, key, _)| Err(unknown_key(name, key, known)))
 }
 
-fn is_name(text: &str) -> bool {
-    !text.trim().is_empty()
-        && !text.contains(char::is_control)
-        && (text.len() <= MAX_NAME || reservation::is_meant(text))
+fn is_name(text: &str, limit: usize) -> bool {
+    text.len() <= limit && !text.trim().is_empty() && !text.contains(char::is_control)
 }
 
 /// The parts of a test's name are folders below `suites/`, and must not lead out of it.
 fn is_folder(text: &str) -> bool {
-    is_name(text) && text.len() <= MAX_NAME && Path::new(text).components().all(|it| matches!(it, Component::Normal(_)))
+    is_name(text, MAX_NAME) && Path::new(text).components().all(|it| matches!(it, Component::Normal(_)))
 }
 
-fn test(suite: &str, suite_key: &Node, name: &str, key: &Node) -> Result<Test, Diagnostic> {
+fn test(suite_key: &Node, key: &Node) -> Result<Test, Diagnostic> {
+    let [suite, name] = [suite_key, key].map(|key| key.as_str().unwrap_or_default());
     if !is_folder(suite) || suite.contains("::") {
         return Err(suite_key.expected("a suite's name").help("tests stand under `test-suites:` and a suite's name"));
     }
@@ -115,13 +129,16 @@ fn test(suite: &str, suite_key: &Node, name: &str, key: &Node) -> Result<Test, D
     }
 }
 
-fn read_test(test: &Located<Arc<Test>>, body: &Node, found: &mut Vec<Entry>) -> Result<(), Diagnostic> {
-    refuse_other_keys(body, &[DIMENSIONS, TEST_CONFIG])?;
-    let test_config = handed_over(body, TEST_CONFIG);
-    let entries =
-        list(body, DIMENSIONS)?.ok_or_else(|| Diagnostic::new("`dimensions` is missing").at(&test.location))?;
+fn read_test(test: &Located<Arc<Test>>, body: Node, found: &mut Vec<Entry>) -> Result<(), Diagnostic> {
+    refuse_other_keys(&body, &[DIMENSIONS, TEST_CONFIG])?;
+    let test_config = handed_over(&body, TEST_CONFIG);
+    list(&body, DIMENSIONS)?.ok_or_else(|| Diagnostic::new("`dimensions` is missing").at(&test.location))?;
+    let Some(Content::List(entries)) = into_values(body, DIMENSIONS).next_back().map(|list| list.content) else {
+        return Ok(());
+    };
     let [regions, instances, oss, schedulers] = Axis::ALL.map(Axis::key);
     for entry in entries {
+        let entry = &entry;
         refuse_other_keys(entry, &[regions, instances, oss, schedulers, BENCHMARKS])?;
         let axes =
             [values(entry, regions)?, values(entry, instances)?, values(entry, oss)?, values(entry, schedulers)?];
@@ -150,9 +167,12 @@ fn list<'a>(map: &'a Node, name: &str) -> Result<Option<&'a [Node]>, Diagnostic>
     }
 }
 
-fn values(entry: &Node, key: &str) -> Result<Vec<Located<Arc<str>>>, Diagnostic> {
+fn values(entry: &Node, key: &str) -> Result<Values, Diagnostic> {
+    let limit = |text: &str| {
+        if key == Axis::Regions.key() && reservation::is_meant(text) { MAX_RESERVATION_NAME } else { MAX_NAME }
+    };
     let read = |item: &Node| match item.as_str() {
-        Some(text) if is_name(text) && item.tag.is_none() => {
+        Some(text) if is_name(text, limit(text)) && item.tag.is_none() => {
             Ok(Located { value: text.into(), location: item.location.clone() })
         }
         _ if item.as_list().is_some() => {
@@ -160,5 +180,10 @@ fn values(entry: &Node, key: &str) -> Result<Vec<Located<Arc<str>>>, Diagnostic>
         }
         _ => Err(item.expected(format_args!("a name in `{key}`, of 1 to {MAX_NAME} printable characters and no tag"))),
     };
-    list(entry, key)?.unwrap_or_default().iter().map(read).collect()
+    let items = list(entry, key)?.unwrap_or_default();
+    let mut values = Vec::with_capacity(items.len());
+    for item in items {
+        values.push(read(item)?);
+    }
+    Ok(values.into())
 }

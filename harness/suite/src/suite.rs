@@ -65,7 +65,7 @@ impl Suite {
             }
             result => result,
         }?;
-        let structure = structure::read(&rendered.parse_yaml()?).map_err(|fault| rendered.trace(fault))?;
+        let structure = structure::read(rendered.parse_yaml()?).map_err(|fault| rendered.trace(fault))?;
         let (cells, owners) = matrix::expand(&structure, &variables).map_err(|fault| rendered.trace(fault))?;
         let traced = |test: Located<Test>| Located { location: rendered.origin(&test.location), ..test };
         let replaced = structure.replaced.into_iter().map(traced).collect();

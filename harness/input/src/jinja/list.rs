@@ -1,5 +1,6 @@
 //! A list with Python's methods. minijinja's own cannot be changed.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind, from_args};
@@ -8,16 +9,37 @@ use minijinja::{Error, ErrorKind, State, Value};
 use super::values::walk;
 
 #[derive(Debug)]
-struct List(Mutex<Vec<Value>>);
+struct List {
+    items: Mutex<Vec<Value>>,
+    /// The deepest that another value has held it, which counts against the depth of what is added to it.
+    depth: AtomicUsize,
+}
 
-/// A list as one that can be changed, and any other value as it is.
-pub(super) fn changeable(state: &mut State, value: &Value) -> Result<Value, Error> {
-    // A loop could otherwise nest a value until freeing it overflows the stack.
-    walk(state, value, 0, &mut |_, _, _| Ok(()))?;
+/// A list as one that can be changed, and any other value as it is. `depth` is 1 for a namespace's attribute.
+pub(super) fn changeable(state: &mut State, value: &Value, depth: Option<usize>) -> Result<Value, Error> {
+    hold(state, value, depth.unwrap_or(0), None)?;
     if !is_list(value) || value.downcast_object_ref::<List>().is_some() {
         return Ok(value.clone());
     }
-    Ok(Value::from_object(List(Mutex::new(value.try_iter()?.collect()))))
+    Ok(List::value(value.try_iter()?.collect(), depth.unwrap_or(0)))
+}
+
+/// Lets a value be stored at some depth. One that held itself, or nested without limit, would overflow the stack.
+fn hold(state: &mut State, value: &Value, depth: usize, holder: Option<&List>) -> Result<(), Error> {
+    walk(state, value, depth, &mut |_, item, depth| match item.downcast_object_ref::<List>() {
+        Some(list) if holder.is_some_and(|holder| std::ptr::eq(list, holder)) => {
+            Err(invalid("a list cannot hold itself".into()))
+        }
+        Some(list) => {
+            list.depth.fetch_max(depth, Ordering::Relaxed);
+            Ok(())
+        }
+        // minijinja does not export the type.
+        None if depth > 0 && item.as_object().is_some_and(|object| object.type_name().ends_with("::Namespace")) => {
+            Err(invalid("a namespace cannot be stored inside another value".into()))
+        }
+        None => Ok(()),
+    })
 }
 
 fn is_list(value: &Value) -> bool {
@@ -25,16 +47,16 @@ fn is_list(value: &Value) -> bool {
 }
 
 impl List {
-    fn items(&self) -> MutexGuard<'_, Vec<Value>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn value(items: Vec<Value>, depth: usize) -> Value {
+        Value::from_object(Self { items: items.into(), depth: depth.into() })
     }
 
-    /// Lets in a value unless it holds this list, which could then never be printed or compared.
+    fn items(&self) -> MutexGuard<'_, Vec<Value>> {
+        self.items.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn admit(&self, state: &mut State, value: &Value) -> Result<Value, Error> {
-        walk(state, value, 1, &mut |_, item, _| match item.downcast_object_ref::<List>() {
-            Some(list) if std::ptr::eq(list, self) => Err(invalid("a list cannot hold itself".into())),
-            _ => Ok(()),
-        })?;
+        hold(state, value, self.depth.load(Ordering::Relaxed) + 1, Some(self))?;
         state.consume_fuel(1)?;
         Ok(value.clone())
     }
@@ -114,7 +136,11 @@ impl Object for List {
                 let items = state.apply_filter(method, &arguments)?.try_iter()?.collect();
                 *self.items() = items;
             }
-            "copy" => return Ok(Value::from_object(List(Mutex::new(self.items().clone())))),
+            "copy" => {
+                let items = self.items().clone();
+                state.consume_fuel(items.len() as u64)?;
+                return Ok(List::value(items, 0));
+            }
             _ => return Err(ErrorKind::UnknownMethod.into()),
         }
         Ok(Value::from(()))

@@ -1,5 +1,6 @@
 //! Jinja as Python's Jinja2 renders it, within limits, with errors that have their place.
 
+mod depth;
 mod explain;
 mod list;
 mod rendered;
@@ -17,7 +18,8 @@ pub use explain::reason;
 pub use rendered::Rendered;
 use source::{Indents, Source};
 
-use crate::{Diagnostic, read_text};
+use crate::text::MAX_MEBIBYTES;
+use crate::{Diagnostic, Location, read_text};
 
 /// One unit is one instruction, or 64 bytes made.
 const FUEL: u64 = 5_000_000;
@@ -95,16 +97,16 @@ impl Document {
             let (document, prelude, loaded) = (self.clone(), prelude.to_owned(), loaded.clone());
             move |name| {
                 let path = document.folder.join(name);
-                let (source, code) = if name == MAIN {
+                let prepared = if name == MAIN {
                     Source::prepare(&document.name, document.text.clone(), &prelude, indents)
                 } else if path.is_file() {
-                    let unreadable = |cause| Error::from(ErrorKind::BadInclude).with_source(cause);
-                    let text = read_text(&path).map_err(unreadable)?;
                     // Jinja2 drops an included file's last line end.
-                    Source::prepare(&path, text.strip_suffix('\n').unwrap_or(&text).to_owned(), "", indents)
+                    let without_end = |text: String| text.strip_suffix('\n').unwrap_or(&text).to_owned();
+                    read_text(&path).and_then(|text| Source::prepare(&path, without_end(text), "", indents))
                 } else {
                     return Ok(None);
                 };
+                let (source, code) = prepared.map_err(|cause| Error::from(ErrorKind::BadInclude).with_source(cause))?;
                 loaded.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), source);
                 Ok(Some(code))
             }
@@ -112,6 +114,10 @@ impl Document {
         let result = env.get_template(MAIN).and_then(|template| template.render_with_spans(context.clone()));
         let sources = std::mem::take(&mut *loaded.lock().unwrap_or_else(PoisonError::into_inner));
         match result {
+            Ok((text, _)) if text.len() as u64 > MAX_MEBIBYTES << 20 => {
+                let fault = Diagnostic::new(format!("the template renders to more than {MAX_MEBIBYTES} MiB"));
+                Err(fault.at(&Location::new(&self.name, 1, 1)))
+            }
             Ok((text, spans)) => Ok(Rendered::new(&self.name, text, spans, sources)),
             Err(error) => Err(explain::explain(&error, &sources, context)),
         }

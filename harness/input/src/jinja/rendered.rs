@@ -72,7 +72,7 @@ impl Rendered {
     pub fn trace(&self, fault: Diagnostic) -> Diagnostic {
         let Some(location) = &fault.location else { return fault };
         let excerpt = clipped_line(&self.text, location).map(|line| format!("rendered | {line}"));
-        Diagnostic { location: Some(self.origin(location)), excerpt, ..fault }
+        Diagnostic { location: Some(self.origin(location)), excerpt, ..fault.with_paste_help(&self.text) }
     }
 
     /// The files that were read, the template itself among them.

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use minijinja::machinery::{Span, Token, tokenize};
 use minijinja::{Environment, State, Value};
 
+use super::depth::{MAX_CHAIN, overlong_chain};
 use super::list;
-use crate::Location;
+use crate::{Diagnostic, Location};
 
 /// Whether `filter indent` blocks do their work. Skipped, they leave the same lines, written by their true authors.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,10 +35,16 @@ pub(super) struct Source {
 
 impl Source {
     /// The source, and the code to compile in its place.
-    pub fn prepare(path: &Path, text: String, prelude: &str, indents: Indents) -> (Self, String) {
+    pub fn prepare(path: &Path, text: String, prelude: &str, indents: Indents) -> Result<(Self, String), Diagnostic> {
         let whole = format!("{prelude}{text}");
         // The compiler reports a fault in the tokens.
         let tokens: Vec<_> = tokenize(&whole, false, super::syntax()).map_while(Result::ok).collect();
+        if let Some(offset) = overlong_chain(&tokens) {
+            let fault = Diagnostic::new(format!("an expression or an `if` has more than {MAX_CHAIN} parts in a row"));
+            return Err(fault
+                .at(&Location::of_offset(path, &text, offset.saturating_sub(prelude.len())))
+                .quoting(&text));
+        }
         let (mut edits, mut names) = (vec![(prelude.len(), String::new())], Vec::new());
         let (mut filters, mut has_indents) = (Vec::new(), false);
         for statement in tokens.split(|(token, _)| matches!(token, Token::BlockStart)).skip(1) {
@@ -71,7 +78,7 @@ impl Source {
         }
         code.push_str(&whole[copied..]);
         let line_starts = line_starts(&text);
-        (Self { path: path.into(), text, names, indents: has_indents, additions, line_starts }, code)
+        Ok((Self { path: path.into(), text, names, indents: has_indents, additions, line_starts }, code))
     }
 
     /// The place in the text of a byte of the code.
@@ -117,7 +124,8 @@ fn edit(statement: &[(Token<'_>, Span)], edits: &mut Vec<(usize, String)>) {
                         _ => {}
                     }
                 }
-                edits.push((end, "))".into()));
+                let is_attribute = matches!(rest, [_, (Token::Dot, _), ..]);
+                edits.push((end, if is_attribute { "), 1)" } else { "))" }.into()));
             }
         }
         [

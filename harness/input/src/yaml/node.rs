@@ -23,9 +23,9 @@ pub enum Content {
         text: Box<str>,
         plain: bool,
     },
-    List(Vec<Node>),
+    List(Box<[Node]>),
     /// Keys are scalars. Equal keys are all kept, in order.
-    Map(Vec<(Node, Node)>),
+    Map(Box<[(Node, Node)]>),
 }
 
 impl Node {

@@ -13,7 +13,7 @@ use crate::{Diagnostic, Location};
 const MAX_DEPTH: usize = 100;
 /// What aliases may copy in one document. A node counts 64 bytes and its text.
 const MAX_ALIASED_MEBIBYTES: usize = 32;
-const MAX_REREAD_BYTES: usize = 32 << 20;
+const MAX_REREAD_BYTES: usize = 4 << 20;
 const MAX_NODES: usize = 5_000_000;
 
 /// Reads one YAML or JSON document. An empty one is null.
@@ -92,7 +92,7 @@ impl Builder {
                     let tag = written(tag.as_deref());
                     self.open.push(Collection { location, tag, anchor: anchor_id, children: Vec::new() });
                 }
-                Event::SequenceEnd { .. } => self.close(|items| Ok(Content::List(items)))?,
+                Event::SequenceEnd { .. } => self.close(|items| Ok(Content::List(items.into())))?,
                 Event::MappingEnd { .. } => self.close(map)?,
                 Event::Alias { anchor_id, .. } => self.alias(anchor_id, location)?,
                 _ => {}
@@ -113,8 +113,7 @@ impl Builder {
     }
 
     fn close(&mut self, content: fn(Vec<Node>) -> Result<Content, Diagnostic>) -> Result<(), Diagnostic> {
-        let Some(Collection { location, tag, anchor, mut children }) = self.open.pop() else { return Ok(()) };
-        children.shrink_to_fit();
+        let Some(Collection { location, tag, anchor, children }) = self.open.pop() else { return Ok(()) };
         self.add(Node { location, tag, content: content(children)? }, anchor)
     }
 
@@ -191,5 +190,5 @@ fn map(children: Vec<Node>) -> Result<Content, Diagnostic> {
             entries.extend(more.into_iter().filter(|(key, _)| names.insert(key.text().map(str::to_owned))));
         }
     }
-    Ok(Content::Map(entries))
+    Ok(Content::Map(entries.into()))
 }

@@ -86,7 +86,12 @@ fn a_template_without_end_is_refused() {
         "{% set n = namespace(s='x') %}{% for a in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
         "{% set n = namespace(s=1) %}{% for a in range(99999) %}{% set n.s = [n.s] %}{% endfor %}",
         "{% set l = [] %}{{ l.append([l]) }}",
-        "{% set n = namespace() %}{% set n.n = n %}{{ n }}",
+        "{% set n = namespace() %}{% set n.n = n %}{{ n ~ '' }}",
+        "{% set n = namespace(l=[]) %}{% for a in range(9999) %}{% set c = [] %}{{ n.l.append(c) }}{% set n.l = c %}{% endfor %}",
+        "{{ 'x' * 10**8 }}",
+        &format!("{{{{ 1{} }}}}", "+1".repeat(9999)),
+        &format!("{{{{ a{} }}}}", "(1, 2)".repeat(9999)),
+        &format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(9999)),
     ] {
         assert!(render(&[("t", template)]).unwrap_err().contains("\n  t:1"), "{template}");
     }
@@ -134,4 +139,10 @@ fn filters_keep_their_options_and_indent_keeps_the_last_line_end() {
 fn a_name_that_lacks_its_module_is_told_so() {
     let files = [("t", "{% import 'common.j2' as common %}{{ OSS }}"), ("common.j2", "{% set OSS = 1 %}")];
     assert!(render(&files).unwrap_err().ends_with("common.j2 sets it: did you mean `common.OSS`?"));
+}
+
+#[test]
+fn long_lists_and_many_short_ifs_are_no_chains() {
+    let list = format!("{{{{ [{}] | length }}}}", "'a' ~ 1, ".repeat(3000));
+    assert_eq!(text(&(list + &"{% if 0 %}{% elif 0 %}{% endif %}".repeat(3000))), "3000");
 }

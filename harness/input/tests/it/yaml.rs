@@ -66,6 +66,9 @@ fn what_would_change_a_step_in_silence_is_refused() {
         ("run:", "found nothing"),
         ("run: a\n---\nrun: b", "second document"),
         ("run: echo a: b", "`>-`"),
+        ("```yaml\nrun: a\n```", "code fence"),
+        ("env:\n\ta: b", "not tabs"),
+        ("run:\u{a0}a\nexpect: b", "no-break space"),
         ("run: {{ x }}", "needs quotes"),
         ("run: a\ntimeout: 10", "not a length of time such as `10s`, `13m` or `1h 30m`\n  s.yaml:2:10"),
     ] {
