@@ -20,7 +20,7 @@ use self::connection::Connection;
 pub use self::connection::interactive;
 use self::script::{Ending, Place, SWEEP, Script};
 use self::transfer::Existing;
-use crate::{Cause, Command, Fault, Node, Output, Result, RunContext, Secrets, Shell};
+use crate::{Cause, Command, Fault, Hop, Node, Output, Result, RunContext, Secrets, Shell};
 
 /// Locked while it connects, so that commands that arrive together share the connection.
 type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
@@ -29,6 +29,7 @@ pub struct Ssh {
     folder: PathBuf,
     secrets: Secrets,
     patience: Duration,
+    proxy: fn(&Hop) -> Option<Vec<String>>,
     /// Tells this attempt's processes and folders from any other's.
     id: String,
     /// By the node's id.
@@ -44,6 +45,7 @@ impl Ssh {
             folder: folder.into(),
             secrets: context.secrets.clone(),
             patience: Duration::from_secs(120),
+            proxy: |_| None,
             id: random_word(),
             connections: Mutex::default(),
             sweeper: Mutex::default(),
@@ -56,12 +58,22 @@ impl Ssh {
         self
     }
 
+    /// Gives a route that has no proxy one for its first hop, if that needs one.
+    pub fn proxy(mut self, proxy: fn(&Hop) -> Option<Vec<String>>) -> Self {
+        self.proxy = proxy;
+        self
+    }
+
     async fn connection(&self, node: &Node) -> Result<Arc<Connection>> {
         let slot = self.connections.lock().await.entry(node.id.clone()).or_default().clone();
         let mut slot = slot.lock().await;
         match slot.as_ref() {
             Some(connection) if connection.is_open().await => Ok(connection.clone()),
-            _ => Ok(slot.insert(Connection::open(node, &self.folder, self.patience).await?.into()).clone()),
+            _ => {
+                let mut node = node.clone();
+                node.route.proxy = node.route.proxy.or_else(|| node.route.hops.first().and_then(self.proxy));
+                Ok(slot.insert(Connection::open(&node, &self.folder, self.patience).await?.into()).clone())
+            }
         }
     }
 

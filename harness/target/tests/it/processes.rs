@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use shakedown_target::{Command, Hop, Node, Route, Shell, Ssh};
+use shakedown_target::{Command, Shell, Ssh};
 
-use crate::rig::{Rig, another_harness, context, processes_with, role, unique_sleep, until};
+use crate::rig::{Rig, another_harness, context, node, processes_with, role, unique_sleep, until};
 
 const STUBBORN: usize = 5;
 
@@ -23,7 +23,7 @@ fn sleepers(sleep: &str) -> usize {
 
 #[tokio::test]
 async fn a_dropped_command_leaves_no_process_and_spares_other_commands() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     for node in rig.places() {
         let (sleep, bystander) = (unique_sleep(), unique_sleep());
         let pid = rig.output(node, &format!("{bystander} & echo $!")).await;
@@ -42,7 +42,7 @@ async fn a_dropped_command_leaves_no_process_and_spares_other_commands() {
 
 #[tokio::test]
 async fn closing_ends_the_master_and_what_the_runner_left_in_the_background() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let (sleep, key) = (unique_sleep(), rig.root.path().to_str().unwrap());
     let masters = || processes_with(key).iter().filter(|line| line.contains("-MN")).count();
     rig.output(None, &format!("setsid {sleep} &")).await;
@@ -56,13 +56,12 @@ async fn closing_ends_the_master_and_what_the_runner_left_in_the_background() {
 #[tokio::test]
 async fn a_killed_harness_leaves_no_process_and_no_socket() {
     if let Some((hop, key, folder, script)) = role::<(String, PathBuf, PathBuf, String)>() {
-        let route = Route { hops: vec![hop.parse::<Hop>().unwrap()], proxy: None, key };
-        let node = Node { name: "head".into(), id: "i-1".into(), queue: None, route };
+        let node = node(&hop, key);
         let shell = Ssh::new(&folder, &context(&folder));
         let command = Command { script, env: [].into(), log: folder.join("log"), folder };
         panic!("{:?}", tokio::join!(shell.run(Some(&node), &command), shell.run(None, &command)));
     }
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let (sleep, route) = (unique_sleep(), &rig.node.route);
     let mut harness =
         another_harness(&serde_json::json!([route.hops[0].to_string(), route.key, rig.scenario, stubborn(&sleep)]));
@@ -80,7 +79,7 @@ async fn a_killed_harness_leaves_no_process_and_no_socket() {
 
 #[tokio::test]
 async fn no_child_is_in_the_group_that_a_terminal_interrupts() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let script = format!("touch {:?}; sleep 60", rig.path("started"));
     let groups = async {
         until("it has started", || rig.path("started").exists()).await;

@@ -1,87 +1,49 @@
-//! A real sshd on loopback, whose user has a home folder of the test's own.
+//! A shell, and a real sshd as its node.
 
 use std::fs;
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use shakedown_target::{Command, Hop, Node, Output, Route, RunContext, Shell, Ssh, generate_key};
+use shakedown_target::{Command, Node, Output, Route, RunContext, Shell, Ssh};
+use shakedown_testkit::Sshd;
 use tempfile::TempDir;
 use tokio::process::Child;
-
-const SSHD: &str = "/usr/sbin/sshd";
 
 pub struct Rig {
     pub context: RunContext,
     pub shell: Ssh,
     pub node: Node,
-    pub home: PathBuf,
     pub scenario: PathBuf,
     pub log: PathBuf,
     pub root: TempDir,
-    sshd: Option<Child>,
+    pub sshd: Sshd,
 }
 
 pub fn context(folder: &Path) -> RunContext {
     RunContext { id: "run".into(), folder: folder.into(), expires: jiff::Timestamp::MAX, secrets: Default::default() }
 }
 
-impl Rig {
-    pub async fn start() -> Self {
-        let mut rig = Self::without_sshd().await;
-        rig.start_sshd();
-        rig
-    }
+pub fn node(address: &str, key: PathBuf) -> Node {
+    let route = Route { hops: vec![address.parse().unwrap()], proxy: None, key };
+    Node { name: "head".into(), id: "i-1".into(), queue: None, route }
+}
 
-    pub async fn without_sshd() -> Self {
-        assert!(Path::new(SSHD).exists(), "these tests need sshd: install openssh-server, or run scripts/test");
-        // Run by root, sshd insists on this folder. Anybody else may not make it, and does not need it.
-        fs::create_dir_all("/run/sshd").ok();
-        let root = tempfile::tempdir().unwrap();
+impl Rig {
+    pub fn start() -> Self {
+        let (root, sshd) = (tempfile::tempdir().unwrap(), Sshd::start());
         // Characters that ssh's options and the shells would take for their own.
         let awkward = root.path().join("it's 100% \"odd\"");
-        let (home, scenario) = (root.path().join("home"), awkward.join("scenario"));
-        fs::create_dir_all(&home).unwrap();
+        let (scenario, key) = (awkward.join("scenario"), awkward.join("key"));
         fs::create_dir_all(&scenario).unwrap();
-        let key = awkward.join("key");
-        fs::write(root.path().join("authorized"), generate_key(&key).await.unwrap()).unwrap();
-        generate_key(&root.path().join("host")).await.unwrap();
-
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let config = format!(
-            "ListenAddress 127.0.0.1:{port}\nHostKey {root}/host\nAuthorizedKeysFile {root}/authorized\n\
-             StrictModes no\nPidFile none\nPermitOpen 127.0.0.1:*\nSetEnv HOME={root}/home\n\
-             ForceCommand cd && exec sh -c \"$SSH_ORIGINAL_COMMAND\"\n",
-            root = root.path().display()
-        );
-        fs::write(root.path().join("sshd_config"), config).unwrap();
-        let user = std::process::Command::new("id").arg("-un").output().unwrap().stdout;
-        let hop = Hop { user: String::from_utf8(user).unwrap().trim().into(), host: "127.0.0.1".into(), port };
-        let route = Route { hops: vec![hop], proxy: None, key };
-        let node = Node { name: "head".into(), id: "i-1".into(), queue: None, route };
+        fs::copy(&sshd.key, &key).unwrap();
         let context = context(&awkward);
         let shell = Ssh::new(&awkward, &context).patience(Duration::from_secs(20));
-        Self { shell, node, home, scenario, log: awkward.join("step.log"), context, root, sshd: None }
-    }
-
-    pub fn start_sshd(&mut self) {
-        let mut sshd = tokio::process::Command::new(SSHD);
-        sshd.arg("-D").arg("-f").arg(self.path("sshd_config")).arg("-E").arg(self.path("sshd.log"));
-        self.sshd = Some(sshd.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap());
-    }
-
-    /// The words that run one sshd on standard input and output.
-    pub fn sshd_as_proxy(&self) -> Vec<String> {
-        [SSHD, "-i", "-f", self.path("sshd_config").to_str().unwrap()].map(Into::into).into()
+        Self { shell, node: node(&sshd.address(), key), scenario, log: awkward.join("step.log"), context, root, sshd }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
-    }
-
-    pub fn logins(&self) -> usize {
-        fs::read_to_string(self.path("sshd.log")).unwrap().matches("Accepted publickey").count()
     }
 
     /// The node and the runner.

@@ -9,7 +9,7 @@ use crate::rig::{Rig, until};
 
 #[tokio::test]
 async fn both_streams_and_any_exit_status_come_back_exactly() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     for node in rig.places() {
         for exit_code in [0, 1, 255] {
             let output = rig.run(node, &format!("printf 'a\\n\\001b'; printf c >&2; exit {exit_code}")).await;
@@ -23,7 +23,7 @@ async fn both_streams_and_any_exit_status_come_back_exactly() {
 
 #[tokio::test]
 async fn bash_is_strict_and_numbers_the_scripts_own_lines() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     for node in rig.places() {
         for script in ["false\necho on", "false | true\necho on", "echo \"$UNSET\"\necho on", "! true"] {
             let output = rig.run(node, script).await;
@@ -38,7 +38,7 @@ async fn bash_is_strict_and_numbers_the_scripts_own_lines() {
 
 #[tokio::test]
 async fn any_text_reaches_a_script_unchanged() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let pieces = ["'", "\"", "\\", "$(false)", "`", "\n", "\r", "\t", " ", "!", "*", "é", "\x01", "\x7f", "$'", "-n"];
     let mut random = fastrand::Rng::with_seed(1);
     for node in rig.places() {
@@ -53,7 +53,7 @@ async fn any_text_reaches_a_script_unchanged() {
 
 #[tokio::test]
 async fn what_bash_cannot_carry_is_refused() {
-    let rig = Rig::without_sshd().await;
+    let rig = Rig::start();
     for (name, value) in [("A;B", "x"), ("1A", "x"), ("", "x"), ("A", "x\0")] {
         let mut command = rig.command("true");
         command.env.insert(name.into(), value.into());
@@ -64,7 +64,7 @@ async fn what_bash_cannot_carry_is_refused() {
 
 #[tokio::test]
 async fn no_process_list_shows_a_script_or_its_values() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     for node in rig.places() {
         let mut command = rig.command("cat /proc/[0-9]*/cmdline 2>/dev/null || true # confidential-script");
         command.env.insert("VALUE".into(), "confidential-value".into());
@@ -76,9 +76,9 @@ async fn no_process_list_shows_a_script_or_its_values() {
 
 #[tokio::test]
 async fn a_node_gives_the_login_environment_without_its_noise() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let profile = "echo welcome; echo warning >&2; cat >/dev/null; export FROM=profile BOTH=profile; set -e";
-    fs::write(rig.home.join(".bash_profile"), profile).unwrap();
+    fs::write(rig.sshd.home.join(".bash_profile"), profile).unwrap();
     let mut command = rig.command("echo $FROM $BOTH; exit 3");
     command.env.insert("BOTH".into(), "step".into());
     let output = rig.shell.run(Some(&rig.node), &command).await.unwrap();
@@ -88,7 +88,7 @@ async fn a_node_gives_the_login_environment_without_its_noise() {
 
 #[tokio::test]
 async fn the_runner_keeps_the_callers_path_and_works_in_the_folder_itself() {
-    let rig = Rig::without_sshd().await;
+    let rig = Rig::start();
     let expected = format!("{}\n{}\n", std::env::var("PATH").unwrap(), rig.scenario.display());
     assert_eq!(rig.output(None, "echo \"$PATH\"; pwd").await, expected);
     fs::remove_dir(&rig.scenario).unwrap();
@@ -97,7 +97,7 @@ async fn the_runner_keeps_the_callers_path_and_works_in_the_folder_itself() {
 
 #[tokio::test]
 async fn the_folder_is_copied_once_and_again_when_it_is_gone() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let node = Some(&rig.node);
     let tool = rig.scenario.join("tool");
     fs::write(&tool, "#!/bin/sh\necho first").unwrap();
@@ -110,7 +110,7 @@ async fn the_folder_is_copied_once_and_again_when_it_is_gone() {
 
 #[tokio::test]
 async fn a_script_that_reads_standard_input_finds_it_empty() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     for node in rig.places() {
         assert_eq!(rig.output(node, "cat\nwc -c\necho end").await, "0\nend\n");
     }
@@ -118,7 +118,7 @@ async fn a_script_that_reads_standard_input_finds_it_empty() {
 
 #[tokio::test]
 async fn a_background_child_holds_up_nothing_and_may_go_on_printing() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     for node in rig.places() {
         let (go, done) = (rig.path("go"), rig.path("done"));
         let child = format!(
@@ -138,7 +138,7 @@ async fn a_background_child_holds_up_nothing_and_may_go_on_printing() {
 
 #[tokio::test]
 async fn the_log_has_no_secrets_and_the_output_that_is_judged_is_true() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     rig.context.secrets.add("hunter22");
     for node in rig.places() {
         assert_eq!(rig.output(node, "printf hun; sleep 0.1; printf 'ter22.'").await, "hunter22.");
@@ -148,7 +148,7 @@ async fn the_log_has_no_secrets_and_the_output_that_is_judged_is_true() {
 
 #[tokio::test]
 async fn output_past_the_limit_is_whole_in_the_log_and_marked_as_cut_in_memory() {
-    let rig = Rig::start().await;
+    let rig = Rig::start();
     let script = |bytes: usize| format!("head -c {} /dev/zero; printf end", bytes - 3);
     let at_limit = rig.run(None, &script(Stream::LIMIT)).await.stdout;
     assert!(matches!(at_limit, Stream::Whole(text) if text.len() == Stream::LIMIT));
