@@ -37,8 +37,9 @@ install_for_local_target() {
     echo "error: cargo is missing: install Rust from https://rustup.rs" >&2
     return 1
   fi
-  system_packages cc:build-essential git:git ssh:openssh-client podman:podman runc:runc iptables:iptables \
-    newuidmap:uidmap slirp4netns:slirp4netns fuse-overlayfs:fuse-overlayfs mmdebstrap:mmdebstrap \
+  # Without containers-storage, an unprivileged podman on Debian 12 copies the whole image for each node.
+  system_packages cc:build-essential git:git ssh:openssh-client podman:podman podman:containers-storage runc:runc \
+    iptables:iptables newuidmap:uidmap slirp4netns:slirp4netns mmdebstrap:mmdebstrap \
     /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
 }
 

@@ -12,12 +12,13 @@ use crate::{digest, folder};
 /// mmdebstrap's arguments, one a line.
 const RECIPE: &str = include_str!("image.recipe");
 const BUILD: &str = "build the node image";
-/// Not a pipe, through which podman would import, and name, what a failed build had written so far.
+/// Not a pipe, through which podman would import, and name, what a failed build had written so far. An unprivileged
+/// build runs as another user, who may not enter our TMPDIR or working folder.
 const BUILD_SCRIPT: &str = r#"
 set -e
-archive=$(mktemp)
+archive=$(mktemp --tmpdir=/var/tmp)
 trap 'rm "$archive"' EXIT
-mmdebstrap "${@:2}" - >"$archive"
+TMPDIR=/var/tmp mmdebstrap "${@:2}" - </dev/null >"$archive"
 podman --runtime=runc import "$archive" "$1""#;
 
 /// The name of an image that is on this machine: `own`, or ours, built now if need be.
@@ -30,7 +31,7 @@ pub(crate) async fn prepare(podman: &Podman, own: Option<&str>) -> Result<String
     if exists().await.is_ok() {
         return Ok(name.into());
     }
-    podman.ask("use podman", &["info"]).await?;
+    let driver = podman.ask("use podman", &["info", "--format={{.Store.GraphDriverName}}"]).await?;
     if own.is_some() {
         let advice = "pull or build it, or remove `image` from [local] in shakedown.toml";
         return Err(Fault::new(Cause::Input, format!("podman has no image `{name}`: {advice}")));
@@ -44,10 +45,11 @@ pub(crate) async fn prepare(podman: &Podman, own: Option<&str>) -> Result<String
     if exists().await.is_err() {
         require("mmdebstrap")?;
         tracing::warn!("building the node image, once; it takes a minute or two");
+        if driver.trim() == "vfs" {
+            tracing::warn!("podman's storage driver is vfs, which copies 500 MB for each node; overlay is far faster");
+        }
         let mut build = Command::new("bash");
-        build.args(["-c", BUILD_SCRIPT, "build", &ours]).args(RECIPE.lines());
-        // An unprivileged build runs as another user, who may not enter our TMPDIR or working folder.
-        build.env("TMPDIR", "/var/tmp").current_dir("/");
+        build.args(["-c", BUILD_SCRIPT, "build", &ours]).args(RECIPE.lines()).current_dir("/");
         // It finishes even if we do not, since only then does it remove its scratch folder, and it holds the lock.
         stdout_of(BUILD, process::capture(&mut build, Some(lock.into())).await)?;
     }

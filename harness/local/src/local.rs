@@ -81,7 +81,7 @@ impl Target for Local {
     }
 
     fn shell(&self, folder: &Path) -> Arc<dyn Shell> {
-        Arc::new(Ssh::new(folder, &self.context).patience(SSH_PATIENCE))
+        Arc::new(Ssh::new(folder, &self.context).patience(SSH_PATIENCE).proxy(twin::way_to))
     }
 
     fn cluster_limit(&self) -> Option<usize> {

@@ -77,15 +77,24 @@ impl<'a> Owner<'a> {
     }
 
     pub(crate) async fn remove(self, podman: &Podman, run: &str) -> Result<()> {
+        // What another process removed in the meantime fails the first pass, and is absent from the second.
+        match self.remove_listed(podman, run).await {
+            Ok(()) => Ok(()),
+            Err(_) => self.remove_listed(podman, run).await,
+        }
+    }
+
+    async fn remove_listed(self, podman: &Podman, run: &str) -> Result<()> {
         let filter = format!("label={OWNER}={}", self.mark(run));
         let (own, parts): (Vec<_>, Vec<_>) =
             podman.volumes(&filter).await?.into_iter().partition(|volume| volume.name == name_of(&self.id()));
-        let Some(own) = own.first() else { return Ok(()) };
-        let folder = Folder::new(&own.mountpoint);
-        // The lock waits for a launch that is under way. A folder that cannot be written, on a full disk say, is no
-        // reason to leave the rest.
-        let _lock = folder.lock().await;
-        folder.write(REMOVING, "").ok();
+        let mut _lock = None;
+        if let Some(folder) = own.first().map(|own| Folder::new(&own.mountpoint)) {
+            // The lock waits for a launch that is under way. A folder that cannot be written, on a full disk say, is
+            // no reason to leave the rest.
+            _lock = folder.lock().await.ok();
+            folder.write(REMOVING, "").ok();
+        }
 
         let (containers, networks) = tokio::try_join!(
             podman.names(&["ps", "--all"], "{{.Names}}", &filter),
@@ -96,7 +105,7 @@ impl<'a> Owner<'a> {
         let remove = async |kind, name: &str| podman.ask(&format!("remove {kind} {name}"), &[kind, "rm", name]).await;
         let networks = networks.iter().map(|name| remove("network", name));
         try_join_all(networks.chain(parts.iter().map(|part| remove("volume", &part.name)))).await?;
-        remove("volume", &own.name).await.map(drop)
+        try_join_all(own.iter().map(|own| remove("volume", &own.name))).await.map(drop)
     }
 }
 

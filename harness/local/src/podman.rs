@@ -16,7 +16,7 @@ use tokio::process::Command;
 /// podman's default, crun, refuses hosts that mount both versions of cgroups.
 const RUNTIME: &str = "--runtime=runc";
 const INSTALL: &str = "install it with `sudo apt-get install podman runc mmdebstrap debian-archive-keyring uidmap \
-                       slirp4netns iptables`";
+                       slirp4netns iptables containers-storage`";
 
 #[derive(Clone)]
 pub(crate) struct Podman {

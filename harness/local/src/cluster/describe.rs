@@ -11,7 +11,7 @@ use super::{Cluster, Record};
 use crate::folder::{Folder, POLL};
 use crate::lacking;
 use crate::podman::{last_lines, name_of, ssh_proxy};
-use crate::twin::CONTAINER_PREFIX;
+use crate::twin::way_to;
 
 /// What ParallelCluster gives a node to boot in.
 const BOOTSTRAP: Duration = Duration::from_secs(1800);
@@ -132,10 +132,8 @@ impl Cluster {
     }
 
     pub(crate) fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>> {
-        if let Some(bastion) = cluster.bastion.as_ref().filter(|hop| !hop.host.starts_with(&name_of(CONTAINER_PREFIX)))
-        {
-            return Err(lacking(format_args!("the bastion {bastion}, which is no twin's container")));
-        }
+        let through = |hop| way_to(hop).ok_or_else(|| lacking(format_args!("the bastion {hop}, which no twin made")));
+        let bastion = cluster.bastion.as_ref().map(through).transpose()?;
         let node = |(id, name): (String, String)| {
             let instance = self.instance(&id);
             let facts = facts(&instance);
@@ -143,9 +141,9 @@ impl Cluster {
                 return None;
             }
             let hop = Hop { user: cluster.user.clone(), host: instance.read("address")?, port: 22 };
-            let entrance = cluster.bastion.as_ref().map_or(name_of(&id), |bastion| bastion.host.clone());
+            let proxy = bastion.clone().unwrap_or_else(|| ssh_proxy(&name_of(&id)));
             let hops = cluster.bastion.iter().cloned().chain([hop]).collect();
-            let route = Route { hops, proxy: Some(ssh_proxy(&entrance)), key: cluster.key.clone() };
+            let route = Route { hops, proxy: Some(proxy), key: cluster.key.clone() };
             Some(Node { name, id, queue: facts["queue"].as_str().map(Into::into), route })
         };
         let mut nodes: Vec<_> = self.wanted()?.into_iter().filter_map(node).collect();

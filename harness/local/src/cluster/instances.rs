@@ -142,8 +142,7 @@ impl Cluster {
             flags: flags.map(Into::into).into(),
             command: &["/shakedown/bin/init", id],
         };
-        self.podman.start(container).await?;
-        instance.write("state", "running\n")
+        self.podman.start(container).await
     }
 
     /// Lays out the scripts as their buckets hold them now. One that is not there fails when its turn comes.

@@ -42,7 +42,7 @@ pub(super) struct Container {
     /// Each is mounted at `/mnt/NAME`.
     #[serde(default)]
     pub(super) folders: Vec<Located<String>>,
-    /// Makes `containers.NAME.host` a bastion.
+    /// Lets SSH reach `containers.NAME.host`, as a bastion or as one of a scenario's `nodes`.
     pub(super) ssh: Option<Ssh>,
     /// Variables for `run`.
     #[serde(default)]

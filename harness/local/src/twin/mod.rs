@@ -8,18 +8,18 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use shakedown_input::{Diagnostic, Located, jinja};
-use shakedown_target::{Cause, Fault, Outputs, Result, RootCause, StackFailure, StackSpec, TemplateSource};
+use shakedown_target::{Cause, Fault, Hop, Outputs, Result, RootCause, StackFailure, StackSpec, TemplateSource};
 
 pub use self::format::Twin;
 use crate::folder::{Folder, POLL};
 use crate::owner::Owner;
-use crate::podman::{Container, last_lines, name_of};
+use crate::podman::{Container, last_lines, name_of, ssh_proxy};
 use crate::{Local, bucket, lacking};
 
 /// How the ids of a twin's parts begin, by which a cluster tells them from mere labels.
 pub(crate) const FOLDER_PREFIX: &str = "fs";
 pub(crate) const NETWORK_PREFIX: &str = "network";
-pub(crate) const CONTAINER_PREFIX: &str = "container";
+const CONTAINER_PREFIX: &str = "container";
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -104,6 +104,11 @@ pub(crate) async fn outputs(local: &Local, region: &str, name: &str) -> Result<O
         }
     }
     Ok(record.outputs)
+}
+
+/// The proxy to a host that is a twin's container.
+pub(crate) fn way_to(hop: &Hop) -> Option<Vec<String>> {
+    hop.host.starts_with(&name_of(CONTAINER_PREFIX)).then(|| ssh_proxy(&hop.host))
 }
 
 impl Stack<'_> {

@@ -84,3 +84,21 @@ async fn a_dynamic_node_is_listed_while_its_action_runs_and_removed_when_that_fa
     assert!(!rig.nodes(Role::Compute).await.contains(&node) && !rig.inventory()[0].concat().contains(&node.id));
     rig.await_output("[[ ! -e ~/ran ]] && squeue --noheader --Format RestartCnt", "1").await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn ten_failed_launches_stop_a_queue_until_the_next_update() {
+    let rig = Rig::new().await;
+    let [bad] = rig.scripts(["exit 1"]).await;
+    let mut config = config(&[queue("q", 0, 10), queue("other", 0, 1)]);
+    set(&mut config, "Scheduling.SlurmQueues.0.CustomActions.OnNodeStart.Script", json!(bad.s3));
+    rig.create(&config).await;
+    let availability = "sinfo --noheader --format '%R %a'";
+    let fleet = async || rig.local.describe_cluster(&rig.cluster).await.unwrap()["computeFleetStatus"].take();
+    rig.on_head("sudo scontrol update NodeName='q-dy-cr-[1-10]' State=POWER_UP").await;
+    rig.await_output(availability, "q inactive\nother up").await;
+    assert_eq!(fleet().await, "PROTECTED");
+
+    config["Tags"] = json!([{ "Key": "changed", "Value": "yes" }]);
+    rig.update(&config).await;
+    assert_eq!((&rig.on_head(availability).await[..], fleet().await), ("q up\nother up", json!("RUNNING")));
+}

@@ -31,7 +31,9 @@ async fn a_later_process_finds_a_cluster_by_its_tags_and_removes_it_only_for_its
     assert_eq!(rig.on_head("srun hostname").await, "q-st-cr-1");
 
     for _ in 0..2 {
-        assert_eq!(later.remove(&cluster(&rig), &rig.context.id).await, Ok(Removal::Gone));
+        let (cluster, run) = (cluster(&rig), &rig.context.id);
+        let both = tokio::join!(later.remove(&cluster, run), rig.local.remove(&cluster, run));
+        assert_eq!(both, (Ok(Removal::Gone), Ok(Removal::Gone)));
         assert_eq!(rig.inventory().map(|names| names.len()), [0, 0, 1]);
     }
     assert_eq!(rig.local.describe_cluster(&rig.cluster).await.unwrap_err().cause, Cause::Input);

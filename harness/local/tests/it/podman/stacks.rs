@@ -1,7 +1,7 @@
 //! Twins at work.
 
 use serde_json::json;
-use shakedown_target::{Cause, Role, Target};
+use shakedown_target::{Cause, Node, Role, Route, Target};
 
 use crate::rig::{Rig, config, queue, set};
 
@@ -45,6 +45,10 @@ async fn the_proxy_is_the_only_way_out_and_the_bastion_a_way_in() {
     assert!(rig.on(&rig.nodes(Role::Compute).await[0], &curl).await.ends_with(" 7"), "its queue has no proxy");
     let client = rig.on_head("echo \"${SSH_CLIENT%% *}\"").await;
     assert_eq!(format!("http://{client}:8888"), proxy["ProxyAddress"]);
+
+    let route = Route { hops: vec![proxy["Bastion"].parse().unwrap()], proxy: None, key: rig.cluster.key.clone() };
+    let named = Node { name: "named".into(), id: "named".into(), queue: None, route };
+    assert_eq!(rig.on(&named, "sudo hostname 2>/dev/null").await, "proxy");
 
     rig.cluster.bastion = Some("ubuntu@elsewhere".parse().unwrap());
     assert_eq!(rig.local.nodes(&rig.cluster, Role::Head).await.unwrap_err().cause, Cause::Lacking);
