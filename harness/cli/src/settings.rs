@@ -1,6 +1,7 @@
 //! `shakedown.toml`.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -26,7 +27,7 @@ pub struct Settings {
     /// The default of `--target`.
     pub target: TargetKind,
     /// Who may open SSH to what a run creates on AWS. The default is the runner's own address.
-    pub ssh_allowed_cidr: Option<String>,
+    pub ssh_allowed_cidr: Option<Cidr>,
     /// Dollars an hour by instance type, for `plan`.
     pub prices: BTreeMap<String, f64>,
     /// By a test's name or a glob. It overrides the scenario's.
@@ -36,6 +37,26 @@ pub struct Settings {
     pub aws: AwsSettings,
     pub local: LocalSettings,
     pub external: Option<Located<External>>,
+}
+
+/// An IPv4 block, such as `192.0.2.0/24`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Cidr(pub String);
+
+impl TryFrom<String> for Cidr {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let fits = |(address, bits): (&str, &str)| {
+            address.parse::<Ipv4Addr>().is_ok() && bits.parse::<u8>().is_ok_and(|bits| bits <= 32)
+        };
+        if text.split_once('/').is_some_and(fits) {
+            Ok(Self(text))
+        } else {
+            Err(format!("`{text}` is not a CIDR block such as `192.0.2.0/24`"))
+        }
+    }
 }
 
 impl Settings {

@@ -50,7 +50,11 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
         let mut stopped = false;
         let mut event = if engine.is_halted() { Event::Stop } else { Event::Tick };
         loop {
-            stopped |= event == Event::Stop;
+            if event == Event::Stop {
+                stopped = true;
+                // No cell will ask for a shared stack now, so each goes with the last attempt that holds it.
+                lock(&engine.shared).clear();
+            }
             for action in scheduler.handle(engine.elapsed(), event) {
                 driver.act(action);
             }

@@ -9,11 +9,14 @@ use shakedown_input::Diagnostic;
 use shakedown_journal::{Event, Journal};
 use shakedown_scenario::{Project, StackTemplate};
 use shakedown_target::{Result, RunContext, Target};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::Options;
 use crate::recorder::{Recorder, lock};
 use crate::shared::Registry;
+
+/// How many stacks of a region may be between their intent and the answer to their creation.
+const SUBMITTING: usize = 8;
 
 pub struct Setup {
     /// Started with the cells of the jobs, in their order.
@@ -34,6 +37,7 @@ pub(crate) struct Engine {
     pub zones_in_use: Mutex<HashMap<String, Vec<String>>>,
     accounts: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
     templates: Mutex<HashMap<String, Arc<StackTemplate>>>,
+    turns: Mutex<HashMap<String, Arc<Semaphore>>>,
     names: AtomicUsize,
 }
 
@@ -50,8 +54,8 @@ impl Engine {
         let started = journal.with_run(|run| run.started);
         let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
         let recorder = Recorder::new(journal, target, context, started, limit);
-        let (shared, zones_in_use, accounts, templates, names) = Default::default();
-        Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, templates, names })
+        let (shared, zones_in_use, accounts, templates, turns, names) = Default::default();
+        Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, templates, turns, names })
     }
 
     /// Journals the region's account, which must precede anything created there.
@@ -62,6 +66,13 @@ impl Engine {
             account.map_or(Ok(()), |account| self.try_record(Event::Account { region: region.to_owned(), account }))
         };
         known.get_or_try_init(ask).await.copied()
+    }
+
+    /// A turn to submit a stack. Stacks wait here, where an interruption stops them, and not in the target's rate limit.
+    pub async fn turn(&self, region: &str) -> Option<OwnedSemaphorePermit> {
+        let turns =
+            lock(&self.turns).entry(region.to_owned()).or_insert_with(|| Semaphore::new(SUBMITTING).into()).clone();
+        turns.acquire_owned().await.ok()
     }
 
     /// One of the project's templates, read once so that an edit during the run cannot split what is shared.

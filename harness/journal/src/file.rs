@@ -95,7 +95,7 @@ fn fold(path: &Path, bytes: &[u8]) -> Result<(Run, usize), JournalError> {
             Err(error) => match format_of(text) {
                 Some(found) if found > FORMAT.into() => return Err(newer(found)),
                 // After a power cut, a last line can have its end and lack its middle.
-                None if run.is_some() && length + text.len() == bytes.len() => break,
+                None if length + text.len() == bytes.len() && run.is_some() && !is_json(text) => break,
                 _ => return Err(damaged(&error.to_string())),
             },
         };
@@ -112,6 +112,10 @@ fn fold(path: &Path, bytes: &[u8]) -> Result<(Run, usize), JournalError> {
         length += text.len();
     }
     Ok((run.ok_or_else(|| JournalError::Empty { path: path.to_owned() })?, length))
+}
+
+fn is_json(line: &[u8]) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
 }
 
 fn format_of(line: &[u8]) -> Option<u64> {

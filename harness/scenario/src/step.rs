@@ -105,6 +105,7 @@ impl Step {
 /// One action, and what must be true after it.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a step")]
+#[schemars(rename = "Step")]
 struct StepKeys {
     /// Shown in reports.
     name: Option<Located<Text>>,

@@ -19,6 +19,8 @@ enum File {
     Scenario,
     /// A step file
     Steps,
+    /// A template's local twin
+    Twin,
     /// shakedown.toml
     Settings,
 }
@@ -27,6 +29,7 @@ pub fn run(args: Args) -> Result {
     let schema = match args.file {
         File::Scenario => schema_for!(ScenarioFile),
         File::Steps => schema_for!(StepFile),
+        File::Twin => schema_for!(shakedown_local::Twin),
         File::Settings => schema_for!(Settings),
     };
     say!("{:#}", schema.as_value());

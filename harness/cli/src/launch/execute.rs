@@ -16,11 +16,13 @@ use shakedown_report::{Console, History, say};
 use shakedown_target::generate_key;
 
 use super::{Launch, Selected, kept, logs, open_aws, signals};
+use crate::commands::report::publish;
 use crate::refusal::{Refusal, Result, complain};
 use crate::runs;
 
 impl Launch {
     pub async fn execute(self, mut selected: Selected) -> Result {
+        logs::start(&self.context);
         let mut options = self.engine_options()?;
         kept::reuse(&self, &mut selected.cells, &mut options)?;
         let history = self.history();
@@ -48,7 +50,6 @@ impl Launch {
         if options.key.is_none() && scenarios().any(|scenario| scenario.needs.name("key_name")) {
             options.key = Some(self.make_key().await?);
         }
-        logs::start(&self.context);
         let journal = self.start_journal(file, selected, &shown)?;
         runs::mark_latest(&shown)
             .unwrap_or_else(|error| complain("warning", format!("cannot link the latest run: {error}")));
@@ -145,23 +146,12 @@ impl Launch {
     async fn report(&self, run: Run, folder: PathBuf, history: &History) -> u8 {
         let runs = [(folder, run)];
         let (folder, run) = &runs[0];
-        let unwritten = shakedown_report::write_all(&runs, folder, history);
-        unwritten.iter().for_each(|error| complain("error", error));
-        if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
-            let file = std::fs::File::options().append(true).create(true).open(path);
-            let written =
-                file.and_then(|mut file| file.write_all(shakedown_report::markdown(&runs, history).as_bytes()));
-            written.unwrap_or_else(|error| complain("warning", format!("cannot write the step summary: {error}")));
-        }
+        let status = publish(&runs, folder, history, shakedown_report::exit_status([run]));
         say!("{}", shakedown_report::summary(run, folder));
         if self.options.wants_metrics() {
             self.send_metrics(run).await.unwrap_or_else(|refusal| complain("warning", refusal.message));
         }
-        match shakedown_report::exit_status([run]) {
-            // A CI job that finds no report must not be green.
-            0 if !unwritten.is_empty() => 3,
-            status => status,
-        }
+        status
     }
 
     async fn send_metrics(&self, run: &Run) -> Result<()> {

@@ -13,6 +13,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::refusal::complain;
+
 pub fn start(context: &RunContext) {
     // The SDK's own events can hold whole requests, parameters and all.
     let ours = Targets::new().with_target("shakedown", Level::DEBUG);
@@ -35,17 +37,22 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Logs {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut spans = context.event_scope(event).into_iter().flatten();
         let path = spans.find_map(|span| Some(span.extensions().get::<LogFile>()?.0.clone()));
-        let mut line = format!("{:.3} {:5}", jiff::Timestamp::now(), event.metadata().level());
+        let (level, mut message) = (*event.metadata().level(), String::new());
         event.record(&mut |field: &Field, value: &dyn Debug| {
             let name = if field.name() == "message" { String::new() } else { format!("{field}=") };
-            write!(line, " {name}{value:?}").ok();
+            write!(message, " {name}{value:?}").ok();
         });
-        line.push('\n');
+        let message = self.0.secrets.redact(message.trim_start());
+        // Until the run has its folder there is no log, and a warning is most often of a long wait.
+        if level <= Level::WARN && !self.0.folder.exists() {
+            return complain("note", message);
+        }
+        let line = format!("{:.3} {level:5} {message}\n", jiff::Timestamp::now());
         // Opened for each line, so that a thousand cells do not hold a thousand descriptors.
         let file = std::fs::File::options()
             .append(true)
             .create(true)
             .open(path.unwrap_or_else(|| self.0.folder.join("run.log")));
-        file.and_then(|mut file| file.write_all(self.0.secrets.redact(&line).as_bytes())).ok();
+        file.and_then(|mut file| file.write_all(line.as_bytes())).ok();
     }
 }

@@ -87,7 +87,12 @@ pub fn open_target(
 }
 
 pub fn open_aws(settings: &Settings, options: &RunOptions, context: &RunContext) -> Aws {
-    Aws::new(context.clone(), settings.aws.clone(), options.credential.clone(), settings.ssh_allowed_cidr.clone())
+    Aws::new(
+        context.clone(),
+        settings.aws.clone(),
+        options.credential.clone(),
+        settings.ssh_allowed_cidr.clone().map(|cidr| cidr.0),
+    )
 }
 
 impl Launch {

@@ -1,8 +1,12 @@
 //! A project in a temporary folder, and the binary run in it.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use shakedown_journal::Run;
 use tempfile::TempDir;
 
@@ -28,7 +32,9 @@ impl Project {
     /// otherwise.
     pub fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("shakedown test ").tempdir().unwrap();
-        Self { folder, env: vec![] }.env([
+        // Steps find the project's folder here.
+        let env = vec![("PROJECT".to_owned(), folder.path().display().to_string())];
+        Self { folder, env }.env([
             ("AWS_ACCESS_KEY_ID", "dummy-key-id"),
             ("AWS_SECRET_ACCESS_KEY", "dummy-secret-key"),
             ("AWS_EC2_METADATA_DISABLED", "true"),
@@ -99,6 +105,18 @@ impl Project {
         self.command(line).output().unwrap().into()
     }
 
+    pub fn start(&self, line: &str) -> Running {
+        Running(self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    }
+
+    /// Waits until a file of the project exists and holds `text`.
+    #[track_caller]
+    pub fn await_file(&self, path: &str, text: &str) {
+        until(&format!("{path} holds {text:?}"), || {
+            std::fs::read_to_string(self.root().join(path)).is_ok_and(|all| all.contains(text))
+        });
+    }
+
     /// The latest run's journal.
     pub fn journal(&self) -> Run {
         shakedown_journal::read(&self.root().join("reports/latest")).unwrap()
@@ -130,4 +148,50 @@ impl Ran {
         );
         self
     }
+}
+
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    pub fn finish(self) -> Ran {
+        self.0.wait_with_output().unwrap().into()
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Waits for the end of the process whose id a step wrote to this file.
+#[track_caller]
+pub fn await_death(pid_file: &Path) {
+    let stat = format!("/proc/{}/stat", std::fs::read_to_string(pid_file).unwrap().trim());
+    until("a step's process is gone", || std::fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z ")));
+}
+
+/// Serves HTTP on loopback until the test ends, and returns its URL. `answer` gets each request whole.
+pub fn serve(answer: fn(&str) -> (u16, String)) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let (mut reader, mut request) = (BufReader::new(&stream), String::new());
+            while reader.read_line(&mut request).unwrap() > "\r\n".len() {}
+            let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            reader.take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            let (status, body) = answer(&request);
+            write!(stream, "HTTP/1.1 {status} X\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}", body.len())
+                .unwrap();
+        }
+    });
+    url
 }

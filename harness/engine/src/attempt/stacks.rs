@@ -9,6 +9,7 @@ use shakedown_journal::{Cause, Fault, Resource, TargetKind};
 use shakedown_scenario::{Scenario, Scope, Share, StackTemplate, Text};
 use shakedown_suite::Cell;
 use shakedown_target::{INLINE_TEMPLATE_BYTES, Outputs, Result, RootCause, StackFailure, StackSpec, TemplateSource};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::Supply;
 use super::network::{BUCKET, KEY, SUBNETS, VPC};
@@ -120,19 +121,21 @@ impl Supply {
         let resource = |spec: &StackSpec| Resource::Stack { region: spec.region.clone(), name: spec.name.clone() };
         if share == Share::Cell {
             let spec = spec(&engine);
+            let turn = engine.turn(&spec.region).await;
             let lease = self.own(resource(&spec), needs)?;
             {
                 let mut holdings = lock(&self.holdings);
                 holdings.kept.stacks.insert(name.clone(), spec.name.clone());
                 holdings.stacks.insert(name, (spec.clone(), lease.clone()));
             }
-            return create(&engine, spec, lease).await;
+            return create(&engine, spec, lease, turn).await;
         }
         needs.retain(Lease::is_shared);
         let make = async move {
             let spec = spec(&engine);
+            let turn = engine.turn(&spec.region).await;
             let lease = engine.intend(resource(&spec), None, needs)?;
-            create(&engine, spec, lease).await.map_err(|failure| not_the_cells(failure.fault))
+            create(&engine, spec, lease, turn).await.map_err(|failure| not_the_cells(failure.fault))
         };
         let kind = Kind { what, region: self.region.clone(), zone: zone.filter(|_| share == Share::Zone) };
         let making = lock(&self.engine.shared).share(kind, identity, make);
@@ -148,9 +151,15 @@ impl Supply {
     }
 }
 
-async fn create(engine: &Engine, spec: StackSpec, lease: Lease) -> Result<Made, StackFailure> {
+async fn create(
+    engine: &Engine,
+    spec: StackSpec,
+    lease: Lease,
+    turn: Option<OwnedSemaphorePermit>,
+) -> Result<Made, StackFailure> {
     let (target, submitted) = (engine.target.clone(), spec.clone());
     lease.creating(async move { target.submit_stack(&submitted).await }).await?;
+    drop(turn);
     let outputs = engine.target.await_stack(&spec).await?;
     lease.created();
     Ok(Made { name: spec.name, outputs: outputs.into(), lease: Some(lease) })

@@ -7,13 +7,14 @@ use itertools::Itertools;
 use shakedown_input::{Located, yaml};
 use shakedown_journal::{Cause, Fault};
 use shakedown_scenario::{Action, Data, Http, Scope, StackUpdate, Step, Value, to_value};
-use shakedown_target::{HttpRequest, Removal, Result, Signing};
+use shakedown_target::{HttpRequest, Removal, Result, Signing, StackSpec};
 
 use super::command::{append, describe};
 use super::judge::{judge, tail};
 use super::{Frame, blame, duration, render};
 use crate::attempt::{Attempt, settle};
 use crate::job::unsound;
+use crate::ledger::Lease;
 use crate::recorder::lock;
 
 const REBOOT_WITHIN: Duration = Duration::from_secs(600);
@@ -121,8 +122,7 @@ impl Attempt {
 
     async fn update_stack(&mut self, update: &StackUpdate, view: &Scope) -> Result<()> {
         let (name, supply) = (update.name.as_str(), self.supply.clone());
-        let foreign = || Fault::new(Cause::Input, format!("the stack `{name}` is not the cell's own to update"));
-        let (mut spec, _) = supply.own_stack(name).ok_or_else(foreign)?;
+        let (mut spec, _) = self.own_stack(name)?;
         let template = self.scenario.templates.get(name).map(|template| &**template);
         spec.parameters.extend(supply.parameters(&update.parameters, template, view)?);
         let updated = supply.engine.target.update_stack(&spec).await;
@@ -133,14 +133,16 @@ impl Attempt {
     }
 
     async fn delete_stack(&mut self, name: &str) -> Result<()> {
-        let removal = match self.supply.own_stack(name) {
-            Some((_, lease)) => lease.remove_now().await.map_err(|fault| Fault { cause: Cause::Stack, ..fault })?,
-            None => Removal::Protected,
-        };
-        if removal == Removal::Protected {
-            self.supply.note(format!("the stack `{name}` is not the cell's own to delete, and was left alone"));
+        let (_, lease) = self.own_stack(name)?;
+        match lease.remove_now().await.map_err(|fault| Fault { cause: Cause::Stack, ..fault })? {
+            Removal::Gone => Ok(()),
+            Removal::Protected => Err(Fault::new(Cause::Input, format!("the stack `{name}` is tagged DO-NOT-DELETE"))),
         }
-        Ok(())
+    }
+
+    fn own_stack(&self, name: &str) -> Result<(StackSpec, Lease)> {
+        let foreign = || Fault::new(Cause::Input, format!("the stack `{name}` is not the cell's own to change"));
+        self.supply.own_stack(name).ok_or_else(foreign)
     }
 
     async fn request(&mut self, step: &Step, http: &Http, view: &Scope) -> Result<Value> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use shakedown_input::{Located, Period};
 use shakedown_journal::{Cause, Fault, StepStatus};
-use shakedown_scenario::{Repeat, Scope, Step, Text, Trouble, Value, Wait, holds};
+use shakedown_scenario::{Action, Repeat, Scope, Step, Text, Trouble, Value, Wait, holds};
 use shakedown_target::Result;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
@@ -69,12 +69,14 @@ impl Attempt {
 
     async fn step(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
         let view = self.view(frame);
-        if !step.condition.as_ref().map_or(Ok(true), |condition| holds(condition, &view)).map_err(unsound)? {
+        let wanted = step.condition.as_ref().map_or(Ok(true), |condition| holds(condition, &view)).map_err(unsound)?;
+        let foreign = matches!(&step.action, Action::DeleteStack(name) if self.supply.own_stack(name).is_none());
+        if !wanted || foreign {
             // Its name may hold values that only exist when it runs.
             let name = step.name.as_ref().map(|name| name.render(&view).unwrap_or_else(|_| name.to_string()));
             self.open_step(name.unwrap_or_else(|| step.label()), step);
             self.close_step(StepStatus::Skipped);
-            if !matches!(step.action, shakedown_scenario::Action::Judge) {
+            if !matches!(step.action, Action::Judge) {
                 frame.scope.forget_output();
             }
             return Ok(());
@@ -139,6 +141,10 @@ impl Attempt {
 
     async fn tries(&mut self, step: &Located<Step>, frame: &mut Frame, view: &Scope) -> Result<()> {
         let (length, every, until_it_passes) = match &step.repeat {
+            // The step inside that failed has said how often it was tried.
+            Repeat::Once if matches!(step.action, Action::Steps(_) | Action::Use { .. }) => {
+                return self.act(step, frame).await;
+            }
             Repeat::Once => return self.act(step, frame).await.map_err(|fault| fault.detail("tries: 1")),
             Repeat::Eventually { within, every } => (within, every, true),
             Repeat::Consistently { lasting, every } => (lasting, every, false),
