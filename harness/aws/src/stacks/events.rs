@@ -104,7 +104,9 @@ pub async fn explain(api: &Api, stack: &Stack, subject: &str, cause: Cause) -> S
     let summary = format!("{subject} is {status}: {resource} ({resource_type}): {reason}");
     let line = |event: &Event| format!("{} {}: {}", event.status, event.resource(), event.reason);
     let fault = Fault::new(shortage(reason).unwrap_or(cause), summary);
-    let fault = fault.detail(&stack.id).detail(failures.iter().take(20).map(line).join("\n"));
+    let fault = fault
+        .detail(&stack.id)
+        .detail(failures.iter().filter(|it| !it.reason.is_empty()).take(20).map(line).join("\n"));
     StackFailure { fault, root: Some(root.into()) }
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-/// The least time between two listings of a region.
-pub const LISTING_GAP: Duration = Duration::from_millis(1100);
+/// The time between two listings of a region in which much is going on.
+pub const LISTING_GAP: Duration = Duration::from_millis(1150);
 const LONGEST: Duration = Duration::from_secs(20);
 
 /// The pause after a look at an operation of this `age`. `usual` is how long the last one like it took.

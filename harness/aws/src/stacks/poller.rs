@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use aws_sdk_cloudformation::types::{StackStatus, StackSummary};
 use aws_smithy_types::DateTime;
+use itertools::Itertools;
 use shakedown_target::Result;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
@@ -143,8 +144,11 @@ impl Poller {
             let usual = operation.family.and_then(|family| usual.get(&(operation.verb, family)));
             *looked + pause(*looked - operation.since, usual.copied())
         };
-        let due = watches.iter().map(due).min()?;
-        Some(listed.filter(|_| watches.len() > 1).map_or(due, |listed| due.max(listed + LISTING_GAP)))
+        let earliest = watches.iter().map(due).min()?;
+        let shared = listed.map_or(earliest, |listed| earliest.max(listed + LISTING_GAP));
+        // The last stack to come up, and then the last to go, set the run's length: they need not wait their turn.
+        let last_up = watches.iter().filter(|watch| watch.operation.verb != Verb::Delete).exactly_one().ok();
+        Some(last_up.or(watches.iter().exactly_one().ok()).map_or(shared, |last| shared.min(due(last))))
     }
 
     async fn poll(&self) {

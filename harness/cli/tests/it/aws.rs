@@ -207,3 +207,26 @@ steps:
 "#;
     site.run(scenario, "").exits(0);
 }
+
+#[test]
+fn a_step_acts_under_its_regions_role_and_the_keys_reach_neither_the_reports_nor_the_disk() {
+    let mut site = Site::new();
+    let temporary = site.project.write("tmp dir/.keep", "").root().join("tmp dir");
+    site.project = site.project.env([("TMPDIR", temporary.to_str().unwrap())]);
+    let scenario = r#"
+steps:
+  - run: aws sts get-caller-identity
+    expect: (stdout | from_json).Account == "222222222222"
+  - env: {SEEN: "SEEN_FILE"}
+    run: python3 -c 'import boto3; print(boto3.Session().get_credentials().secret_key)' | tee "$SEEN"
+"#;
+    let scenario = scenario.replace("SEEN_FILE", site.project.root().join("seen").to_str().unwrap());
+    let role = format!("--credential {REGION},{},arn:aws:iam::222222222222:role/tests,", site.moto.endpoint);
+    site.run(&scenario, &role).exits(0).says("222222222222");
+
+    let secret = site.project.read("seen");
+    assert!(secret.len() > 20 && secret.trim() != Moto::SECRET_KEY);
+    let found =
+        site.project.program("grep").args(["-rlF", "--", secret.trim(), "reports", "tmp dir"]).output().unwrap();
+    assert_eq!((found.status.code(), String::from_utf8_lossy(&found.stdout)), (Some(1), "".into()));
+}
