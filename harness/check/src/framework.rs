@@ -1,7 +1,9 @@
 //! Runs every validator over what it looks at, and gathers the findings.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::thread;
 
 use futures::FutureExt;
 use futures::future::join_all;
@@ -14,6 +16,8 @@ use shakedown_target::{Secrets, Target, TargetKind};
 use crate::lookups::Lookups;
 use crate::validators::{Check, Probe, VALIDATORS};
 use crate::{Finding, Level, Options, Report, Scenarios};
+
+const CELLS_WORTH_A_THREAD: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -120,6 +124,15 @@ impl Out<'_> {
 }
 
 impl Gathered {
+    fn merge(&mut self, other: Self) {
+        for ((level, kind, diagnostic), cells) in other.findings {
+            Out { gathered: self, kind, cells: cells.as_deref() }.report(level, diagnostic);
+        }
+        for ((kind, probe), (location, cells)) in other.probes {
+            Out { gathered: self, kind, cells: cells.as_deref() }.probe(probe, || location);
+        }
+    }
+
     /// Runs the validators that are not suppressed. `run` picks those of its own stage.
     fn stage(&mut self, options: &Options, cells: Option<&[usize]>, run: impl Fn(&Check, &mut Out<'_>)) {
         for (kind, check) in VALIDATORS.iter().filter(|(kind, _)| !options.suppress.iter().any(|it| it.covers(kind))) {
@@ -176,20 +189,23 @@ fn synchronous(request: &Request<'_>) -> Gathered {
         alike.entry((cell.base_id(), cell.variant.values().collect::<Vec<_>>())).or_default().push(position);
     }
 
-    let (mut gathered, mut stacks) = (Gathered::default(), IndexMap::<_, (&Scenario, Vec<usize>)>::new());
-    for positions in alike.values() {
-        let case = Case::new(request, &request.cells[positions[0]]);
-        gathered.stage(request.options, Some(positions), |check, out| {
-            if let Check::Cell(check) = check {
-                check(&case, out);
+    // Rendering each cell's configurations is nearly all of the work.
+    let alike: Vec<_> = alike.into_values().collect();
+    let share =
+        alike.len().div_ceil(thread::available_parallelism().map_or(1, NonZeroUsize::get)).max(CELLS_WORTH_A_THREAD);
+    let (mut gathered, mut stacks) = (Gathered::default(), IndexMap::<_, Vec<usize>>::new());
+    thread::scope(|scope| {
+        let workers: Vec<_> = alike.chunks(share).map(|cases| scope.spawn(|| check_cells(request, cases))).collect();
+        for worker in workers {
+            let (found, needed) = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
+            gathered.merge(found);
+            for (name, positions) in needed {
+                stacks.entry((&request.cells[positions[0]].test, name)).or_default().extend(positions);
             }
-        });
-        let Some(scenario) = case.scenario else { continue };
-        for name in case.rehearsal.stacks.into_keys() {
-            stacks.entry((&case.cell.test, name)).or_insert((scenario, vec![])).1.extend(positions);
         }
-    }
-    for ((_, name), (scenario, positions)) in &stacks {
+    });
+    for ((test, name), positions) in &stacks {
+        let Some(scenario) = request.scenarios.get(test) else { continue };
         let Some(template) = scenario.templates.get(name) else { continue };
         gathered.stage(request.options, Some(positions), |check, out| {
             if let Check::Stack(check) = check {
@@ -203,4 +219,19 @@ fn synchronous(request: &Request<'_>) -> Gathered {
         }
     });
     gathered
+}
+
+/// Each case is the positions of its cells. Also gives the stacks that each needs.
+fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Gathered, Vec<(String, &'a [usize])>) {
+    let (mut gathered, mut stacks) = (Gathered::default(), vec![]);
+    for positions in cases {
+        let case = Case::new(request, &request.cells[positions[0]]);
+        gathered.stage(request.options, Some(positions), |check, out| {
+            if let Check::Cell(check) = check {
+                check(&case, out);
+            }
+        });
+        stacks.extend(case.rehearsal.stacks.into_keys().map(|name| (name, positions.as_slice())));
+    }
+    (gathered, stacks)
 }

@@ -21,6 +21,14 @@ fn a_finding_that_many_cells_share_is_reported_once_and_the_gravest_come_first()
 }
 
 #[test]
+fn a_run_large_enough_for_several_threads_still_reports_each_finding_once() {
+    let entry = "regions: [us-east-1], oss: [beos], instances: [{% for n in range(200) %}c{{ n }}.large,{% endfor %}]";
+    let fixture = Fixture::new(&[entry], &format!("cluster: {{config: c.yaml}}\n{STEPS}"));
+    let fixture = fixture.beside("c.yaml", "HeadNode: {CustomActions: {OnNodeStart: {Script: nowhere}}}");
+    fixture.check().finds(&["c0.large-beos-None] and 199 more"; 2]);
+}
+
+#[test]
 fn the_failure_level_decides_which_cells_end() {
     let mut fixture = fixture();
     assert_eq!(rejected(&fixture), [1, 2, 3]);
