@@ -11,7 +11,7 @@ const SHORTEST: usize = 4;
 const HELD: usize = 8 << 10;
 /// The parts of a presigned URL that grant access, in signature versions 4 and 2.
 const SIGNATURES: &str =
-    r#"((?:X-Amz-Credential|X-Amz-Security-Token|x-amz-security-token|AWSAccessKeyId|Signature)=)[^&\s"'<>]+"#;
+    r#"((?:X-Amz-Credential|X-Amz-Security-Token|x-amz-security-token|AWSAccessKeyId|Signature)=)[^&\s"'<>\\]+"#;
 
 /// The values that must not be shown. Clones share them.
 #[derive(Clone, Default)]

@@ -9,6 +9,7 @@ mod model;
 mod project;
 mod rehearsal;
 mod scope;
+mod script;
 mod soundness;
 mod step;
 mod text;

@@ -98,10 +98,16 @@ impl Scope {
 
     /// Sets `name.key`, and keeps the other keys.
     pub fn set_key(&mut self, name: &str, key: &str, value: impl Into<Value>) {
-        let mut map = Self::default();
-        map.extend(self.get(name).unwrap_or(&Value::UNDEFINED));
-        map.set(key, value);
-        self.set(name, map.to_value());
+        self.merge(&Self::default().with(name, Self::default().with(key, value).to_value()));
+    }
+
+    /// Adds the keys of each of the other's maps to the map of that name.
+    pub fn merge(&mut self, other: &Self) {
+        for (name, more) in &other.0 {
+            let mut map = Self::default();
+            self.get(name).into_iter().chain([more]).for_each(|keys| map.extend(keys));
+            self.set(name, map.to_value());
+        }
     }
 
     /// Makes a name of each key of a map.

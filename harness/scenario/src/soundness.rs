@@ -10,6 +10,7 @@ use shakedown_input::{Diagnostic, Located, Location};
 use crate::expression::{is_name, tokens};
 use crate::filters::ENVIRONMENT;
 use crate::scope::{CELL_NAMES, CLUSTER_NAMES, COMMAND_NAMES, SET_UP_NAMES};
+use crate::script;
 use crate::{
     Action, Cluster, Data, Expr, Needs, Project, Render, Scenario, Scope, Share, SiteFacts, Step, Text, to_value,
 };
@@ -206,12 +207,7 @@ impl Checker<'_> {
 
     fn action(&mut self, step: &Located<Step>) {
         for script in step.undo.iter().chain(if let Action::Run(script) = &step.action { Some(script) } else { None }) {
-            let named =
-                script.split("{{").skip(1).filter_map(|rest| rest.trim_start().split(['.', ' ', '}', '|']).next());
-            if let Some(name) = named.into_iter().find(|name| self.known.contains(*name) && *name != "range") {
-                let fault = Diagnostic::new(format!("`{{{{ {name} }}}}` is not filled in inside a script"));
-                self.problems.push(fault.at(&step.location).help("pass the value in `env`, and use it as \"$NAME\""));
-            }
+            self.problems.extend(script::trap(script, &self.known).map(|fault| fault.at(&step.location)));
         }
         let mut gives: &[&str] = &[];
         match &step.action {

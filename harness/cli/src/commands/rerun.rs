@@ -60,6 +60,12 @@ pub async fn run(args: Args) -> Result {
         .output_dir
         .or_else(|| folder.parent().filter(|_| options.output_dir.is_some()).map(Path::to_owned));
     options.target.get_or_insert(earlier.info.target);
+    if serde_json::to_string(&(&options, &cells))?.contains("Signature=****") {
+        let help = "give its flag again, or if it is in the suite, use `run -c` with the cell's id";
+        return Err(Refusal::new(format!(
+            "the run had a presigned URL, whose signature is not recorded\n  help: {help}"
+        )));
+    }
     let launch = Launch::open(options, false)?;
     let scenarios = Scenarios::load(&launch.project, &cells);
     // A cell whose scenario did not load that day has not had its variants yet.

@@ -9,9 +9,11 @@ use futures::FutureExt;
 use futures::future::select_ok;
 use itertools::Itertools;
 use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use shakedown_aws::{Metric, Unit};
 use shakedown_engine::{Job, Key, Options, PRIVATE_FOLDER, Setup};
-use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo};
+use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo, Secrets};
 use shakedown_report::{Console, History, say};
 use shakedown_target::generate_key;
 
@@ -100,7 +102,7 @@ impl Launch {
         let rendered = selected.suite.as_ref().map(|suite| suite.text().to_owned());
         std::fs::write(
             folder.join("tests_config.yaml"),
-            rendered.unwrap_or_else(|| shakedown_suite::suite_file(&selected.cells)),
+            Secrets::default().redact(&rendered.unwrap_or_else(|| shakedown_suite::suite_file(&selected.cells))),
         )?;
         Ok(JournalFile::create(folder)?)
     }
@@ -118,14 +120,15 @@ impl Launch {
         Selected { cells, origin, .. }: Selected,
         shown: &Path,
     ) -> Result<Arc<Journal>> {
+        let cells = unsigned(cells)?;
         let (shard, shard_group) = origin.shard.unzip();
         let info = RunInfo {
             id: self.context.id.clone(),
             target: self.target.kind(),
             expires: self.context.expires,
             suite: origin.suite,
-            variables: origin.variables,
-            options: self.options.given().into(),
+            variables: unsigned(origin.variables)?,
+            options: unsigned(self.options.given().into())?,
             allow_skips: self.options.allow_skips,
             shard,
             shard_group,
@@ -172,4 +175,11 @@ impl Launch {
             .put_metrics(region, namespace, at, &metrics.collect_vec())
             .await?)
     }
+}
+
+/// The value without the signatures of presigned URLs, which a flag or a `test-config` may hold.
+fn unsigned<T: Serialize + DeserializeOwned>(value: T) -> Result<T> {
+    let json = serde_json::to_string(&value)?;
+    let redacted = Secrets::default().redact(&json);
+    Ok(if redacted == json { value } else { serde_json::from_str(&redacted)? })
 }

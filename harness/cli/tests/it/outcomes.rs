@@ -154,3 +154,16 @@ fn schemas_and_completions_are_printed() {
     }
     project.run("completions bash").exits(0).says("--keep-failed");
 }
+
+#[test]
+fn a_presigned_url_in_the_suite_reaches_its_step_and_no_record() {
+    let project = project(&["steps: [{expect: test_config.url is endingwith('=abc' ~ '123')}, {run: 'false'}]"]);
+    let config = "      test-config: {url: '{{ URL }}'}\n      dimensions:";
+    project.write("suite.yaml", project.read("suite.yaml").replace("      dimensions:", config));
+    project
+        .run("run -c suite.yaml --var URL=https://127.0.0.1/a?X-Amz-Signature=abc123")
+        .exits(1)
+        .says("false: exited 1");
+    crate::project::Ran::from(project.program("grep").args(["-r", "abc123", "reports"]).output().unwrap()).exits(1);
+    project.run("rerun").exits(2).says("presigned URL");
+}

@@ -106,7 +106,18 @@ impl Attempt {
         self.scope.set("cluster", ());
         if existing.is_some() {
             self.cluster = Some(live);
-            return self.describe_cluster().await;
+            self.describe_cluster().await?;
+            let status = self.scope.get("cluster").and_then(|cluster| cluster.get_attr("clusterStatus").ok());
+            let mut answer = ClusterAnswer { json: Json::Null, fault: None };
+            // Its creation is judged as a new one's would be. An update that failed since is the scenario's business.
+            if matches!(
+                status.as_ref().and_then(|status| status.as_str()),
+                Some("CREATE_IN_PROGRESS" | "CREATE_FAILED")
+            ) {
+                answer = target.await_cluster(&reference).await?;
+                self.scope.set("cluster", to_value(&answer.json));
+            }
+            return judge(answer, cluster.expect_failure, "the cluster's creation");
         }
 
         supply.doing("creating the cluster");

@@ -110,6 +110,9 @@ impl Supply {
                 (made.outputs.get("BucketName").ok_or_else(unnamed)?.clone(), made.lease)
             }
         };
+        if self.kept_prefix().is_some() {
+            return Ok((bucket, vec![]));
+        }
         let objects = Resource::Objects { region: self.region.clone(), bucket: bucket.clone(), prefix: self.prefix() };
         let objects = match self.leases().into_iter().find(|lease| *lease.resource() == objects) {
             Some(lease) => lease,
@@ -119,16 +122,24 @@ impl Supply {
     }
 
     pub fn prefix(&self) -> String {
-        format!("{}/", self.name)
+        format!("{}/", self.kept_prefix().unwrap_or(&self.name))
+    }
+
+    /// A kept cluster's files keep their URLs, or its next update would see them as changed. Its own run removes them.
+    fn kept_prefix(&self) -> Option<&String> {
+        let options = &self.engine.options;
+        options.unique.as_ref().filter(|_| options.existing.contains_key(BUCKET_STACK))
     }
 
     /// Puts an object below the attempt's prefix, and returns its whole key.
     pub async fn put(&self, key: &str, body: Vec<u8>) -> Result<(String, StoredObject)> {
         let (bucket, leases) = self.bucket().await?;
         let (target, region, key) = (self.engine.target.clone(), self.region.clone(), self.prefix() + key);
-        leases[0]
-            .creating(async move { target.put_object(&region, &bucket, &key, body).await.map(|put| (key, put)) })
-            .await
+        let put = async move { target.put_object(&region, &bucket, &key, body).await.map(|put| (key, put)) };
+        match leases.first() {
+            Some(objects) => objects.creating(put).await,
+            None => put.await,
+        }
     }
 
     pub fn key(&self) -> Result<&Key> {
@@ -136,7 +147,7 @@ impl Supply {
     }
 
     /// The name of the region's key pair, which it holds until teardown.
-    pub async fn key_pair(&self) -> Result<Made> {
+    pub async fn key_pair(&self) -> Result<String> {
         let key = self.key()?;
         let made = match key.clone() {
             Key::Given { name, .. } => Made { name, outputs: BTreeMap::new().into(), lease: None },
@@ -162,6 +173,6 @@ impl Supply {
         self.hold(made.lease.as_ref());
         let kept = &mut lock(&self.holdings).kept;
         (kept.key_name, kept.key_path) = (Some(made.name.clone()), Some(self.relative(key.path())));
-        Ok(made)
+        Ok(made.name)
     }
 }

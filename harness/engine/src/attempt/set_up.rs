@@ -27,10 +27,8 @@ enum Part<'a> {
     Stack(&'a str),
 }
 
-enum Product {
-    Names(Scope, Vec<Lease>),
-    Stack(Result<Made, StackFailure>),
-}
+/// The names that a part defines, and the leases on what it is made of.
+type Product = (Scope, Vec<Lease>);
 
 impl Attempt {
     pub(super) async fn set_up(&mut self) -> Result<()> {
@@ -41,15 +39,11 @@ impl Attempt {
         // Everything that can skip the cell is known before its first resource, the key pair, is made.
         site.key_name = Some(String::new());
         let parts = self.define(&scenario, &site).and_then(|()| self.parts(&scenario))?;
-        let mut key = None;
         if scenario.needs.name("key_name") {
-            let made = supply.key_pair().await?;
-            (site.key_name, key) = (Some(made.name), made.lease);
+            site.key_name = Some(supply.key_pair().await?);
             self.define(&scenario, &site)?;
         }
-        if !parts.is_empty() {
-            self.make(&scenario, parts, key).await?;
-        }
+        self.make(&scenario, parts).await?;
         for (name, hops) in &scenario.nodes {
             let hops =
                 hops.iter().map(|hop| hop_of(&render(hop, &self.scope)?).map_err(|fault| fault.at(&hop.location)));
@@ -100,14 +94,9 @@ impl Attempt {
     }
 
     /// After a fault nothing more is begun, and what is under way is let finish.
-    async fn make<'a>(
-        &mut self,
-        scenario: &'a Scenario,
-        mut waiting: Vec<(Part<'a>, Vec<Part<'a>>)>,
-        key: Option<Lease>,
-    ) -> Result<()> {
+    async fn make<'a>(&mut self, scenario: &'a Scenario, mut waiting: Vec<(Part<'a>, Vec<Part<'a>>)>) -> Result<()> {
         let supply = self.supply.clone();
-        let everywhere = supply.leases().into_iter().chain(key).unique_by(Lease::id).collect_vec();
+        let everywhere = supply.leases();
         let mut done = HashMap::<Part<'_>, Vec<Lease>>::new();
         let (mut running, mut under_way) = (FuturesUnordered::new(), vec![]);
         let mut first: Option<Fault> = None;
@@ -133,36 +122,14 @@ impl Attempt {
             supply.doing(format!("creating {}", under_way.iter().map(label).join(", ")));
             let Some((part, product)) = running.next().await else { continue };
             under_way.retain(|other| *other != part);
-            match self.take(scenario, part, product) {
-                Ok(leases) => drop(done.insert(part, leases)),
+            match product {
+                Ok((names, leases)) => {
+                    self.scope.merge(&names);
+                    done.insert(part, leases);
+                }
                 Err(fault) if first.is_some() => supply.note(fault.summary),
                 Err(fault) => first = Some(fault),
             }
-        }
-    }
-
-    fn take(&mut self, scenario: &Scenario, part: Part<'_>, product: Result<Product>) -> Result<Vec<Lease>> {
-        match (part, product) {
-            (Part::Stack(name), product) => {
-                let stack = &scenario.stacks[name];
-                let made = match product.map_err(|fault| fault.at(&stack.location))? {
-                    Product::Stack(made) => made,
-                    Product::Names(..) => unreachable!("a stack's part makes a stack"),
-                };
-                let lease = made.as_ref().ok().and_then(|made| made.lease.clone());
-                if let Ok(made) = &made {
-                    self.scope.set_key("stack_names", name, made.name.clone());
-                }
-                let settled = settle(&mut self.scope, name, made.map(|made| made.outputs), stack.expect_failure);
-                settled.map(|()| lease.into_iter().collect()).map_err(|fault| fault.at(&stack.location))
-            }
-            (_, product) => match product? {
-                Product::Names(names, leases) => {
-                    self.scope.extend(&names.to_value());
-                    Ok(leases)
-                }
-                Product::Stack(_) => unreachable!("only a stack's part makes a stack"),
-            },
         }
     }
 }
@@ -206,7 +173,7 @@ impl Supply {
             Part::Network => {
                 let (network, leases) = self.network(scenario.second_zone).await?;
                 names.set("network", network);
-                Ok(Product::Names(names, leases))
+                Ok((names, leases))
             }
             Part::Bucket => {
                 let (bucket, leases) = self.bucket().await?;
@@ -214,24 +181,39 @@ impl Supply {
                 for (name, file) in &scenario.files {
                     names.set_key("files", name, self.put_file(name, &scenario.folder.join(&file.value)).await?);
                 }
-                Ok(Product::Names(names, leases))
+                Ok((names, leases))
             }
             Part::Stack(name) => {
-                let (stack, template) = (&scenario.stacks[name], scenario.templates.get(name));
-                let parameters = self.parameters(&stack.parameters, template.map(|template| &**template), &scope)?;
-                if let Some(existing) = self.existing(name).await? {
-                    return Ok(Product::Stack(Ok(existing)));
+                let (stack, made) = (&scenario.stacks[name], self.declared_stack(scenario, name, &scope, needs).await);
+                let lease = made.as_ref().ok().and_then(|made| made.lease.clone());
+                if let Ok(made) = &made {
+                    names.set_key("stack_names", name, made.name.clone());
                 }
-                let template = match template {
-                    Some(template) => self.source(template)?,
-                    None => TemplateSource::Url(render(&stack.template, &scope)?),
-                };
-                let (what, zone) = (what(scenario, name), self.zone.clone());
-                let request =
-                    StackRequest { name: name.to_owned(), what, template, parameters, share: stack.share, zone, needs };
-                Ok(Product::Stack(self.stack(request).await))
+                let settled = settle(&mut names, name, made.map(|made| made.outputs), stack.expect_failure);
+                settled.map(|()| (names, lease.into_iter().collect())).map_err(|fault| fault.at(&stack.location))
             }
         }
+    }
+
+    async fn declared_stack(
+        &self,
+        scenario: &Scenario,
+        name: &str,
+        scope: &Scope,
+        needs: Vec<Lease>,
+    ) -> Result<Made, StackFailure> {
+        let (stack, template) = (&scenario.stacks[name], scenario.templates.get(name));
+        let parameters = self.parameters(&stack.parameters, template.map(|template| &**template), scope)?;
+        if let Some(existing) = self.existing(name).await? {
+            return Ok(existing);
+        }
+        let template = match template {
+            Some(template) => self.source(template)?,
+            None => TemplateSource::Url(render(&stack.template, scope)?),
+        };
+        let (what, zone) = (what(scenario, name), self.zone.clone());
+        self.stack(StackRequest { name: name.to_owned(), what, template, parameters, share: stack.share, zone, needs })
+            .await
     }
 
     async fn put_file(&self, name: &str, path: &Path) -> Result<Value> {

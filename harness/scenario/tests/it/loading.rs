@@ -29,6 +29,7 @@ fn each_fault_is_named_with_its_line() {
         ("steps:\n  - run: a\n    timeout: 10", 3, "not a length of time"),
         ("steps:\n  - run: a\n    env: {'A B': c}", 2, "not a name"),
         ("steps:\n  - run: echo {{ region }}", 2, "not filled in inside a script"),
+        ("steps:\n  - run: |\n      ! grep -q ERROR log\n      echo clean", 2, "can never fail"),
         ("steps:\n  - run: a\n    expect: stdot == ''", 3, "did you mean `stdout`"),
         ("steps:\n  - expect: stdout == ''", 2, "`stdout` is not defined here"),
         ("steps:\n  - run: a\n  - collect: b\n  - expect: stdout == ''", 4, "`stdout` is not defined here"),
@@ -60,6 +61,20 @@ fn each_fault_is_named_with_its_line() {
         let found = &problems[0];
         assert!(found.to_string().contains(message), "{scenario}\n{found}");
         assert_eq!(found.location.as_ref().map(|at| at.line), Some(line), "{scenario}\n{found}");
+    }
+}
+
+#[test]
+fn negations_and_braces_that_work_are_accepted() {
+    for script in [
+        "echo a\n! grep -q x log\n# the end",
+        "! grep -q x log || exit 1\necho a",
+        "find . \\\n  ! -name a\necho a",
+        "cat > a.f90 <<END\n! a comment\nEND",
+        "podman ps --format '{{.Names}} {{range .Ports}}{{end}}'",
+    ] {
+        let scenario = serde_json::json!({ "steps": [{ "run": script }] }).to_string();
+        assert!(Fixture::new(&scenario, &[]).load().is_ok(), "{script}");
     }
 }
 
