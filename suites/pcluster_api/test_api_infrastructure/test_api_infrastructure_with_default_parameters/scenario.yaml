@@ -12,10 +12,10 @@ stacks:
 steps:
   - name: the function is as the template says
     env: {FUNCTION: "{{ stacks.api.ParallelClusterLambdaArn }}"}
-    run: aws lambda get-function --function-name "$FUNCTION" --query '{settings: Configuration, tags: Tags}' --output json
+    run: aws lambda get-function --function-name "$FUNCTION" --query '[Configuration, Tags]' --output json
     capture:
-      function: (stdout | from_json).settings
-      function_tags: (stdout | from_json).tags
+      function: stdout | from_json | first
+      function_tags: stdout | from_json | last
     expect:
       - function.Timeout == 30
       - function.MemorySize == 2048
