@@ -10,8 +10,8 @@ steps:
         Name=tag:parallelcluster:cluster-name,Values={{ cluster.clusterName }}
         {% for key, value in tagged | items %}Name=tag:parallelcluster:{{ key }},Values={{ value }} {% endfor %}
     run: |
-      read -ra filters <<< "$FILTERS"
-      aws ec2 describe-instances --filters "${filters[@]}" --query 'Reservations[].Instances[]' --output json
+      read -ra words <<< "$FILTERS"
+      aws ec2 describe-instances --filters "${words[@]}" --query 'Reservations[].Instances[]' --output json
     capture:
       found: stdout | from_json
 results:

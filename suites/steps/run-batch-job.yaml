@@ -6,8 +6,8 @@ steps:
     env:
       COMMAND: "{{ command | join('\n') }}"
     run: |
-      mapfile -t command <<< "$COMMAND"
-      awsbsub --command-file "${command[@]}"
+      mapfile -t words <<< "$COMMAND"
+      awsbsub --command-file "${words[@]}"
     capture:
       id: stdout | find_all("Job ([0-9a-f-]+) ") | first
   - name: the job ends

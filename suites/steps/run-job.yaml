@@ -1,9 +1,11 @@
 description: Runs a Slurm job to its end, and requires that it succeeded.
 parameters:
   args: # of sbatch, as a list
+  submit_on: head # or login
   within: 12m
 steps:
   - use: submit.yaml
+    node: "{{ submit_on }}"
     with: {args: "{{ args }}"}
     capture:
       id: result.job

@@ -6,9 +6,10 @@ steps:
     env:
       ARGS: "{{ args | join('\n') }}"
     run: |
-      mapfile -t args <<< "$ARGS"
-      sbatch --parsable --chdir "$HOME" "${args[@]}"
+      mapfile -t words <<< "$ARGS"
+      sbatch --parsable --chdir "$HOME" "${words[@]}"
     capture:
       id: stdout | trim
 results:
-  job: id
+  # On `login`, a capture is a list.
+  job: "[id] | flatten | first"

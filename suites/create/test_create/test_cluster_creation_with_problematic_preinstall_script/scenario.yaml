@@ -10,7 +10,7 @@ cluster:
   expect_failure: true
 steps:
   - name: the creation failed, and was not just refused
-    expect: cluster.clusterStatus == "CREATE_FAILED"
+    expect: cluster is not none and cluster.clusterStatus == "CREATE_FAILED"
   - name: the head node is running
     run: hostname
     expect: cluster.headNode.state == "running"

@@ -31,6 +31,11 @@ Scheduling:
     - Name: q1
       Networking:
         SubnetIds: [{{ private_subnet_id }}]
+{% if not capacity_reservation_framework_placement_group %}
+        # With EFA, pcluster wants to be told.
+        PlacementGroup:
+          Enabled: false
+{% endif %}
 {% if ami %}
       Image:
         CustomAmi: {{ ami }}

@@ -2,9 +2,9 @@ description: Runs a GPU job from the head node and from the login node, and uses
 steps:
   - name: a GPU job from the {{ item }} node succeeds
     for_each: '["head", "login"]'
-    node: "{{ item }}"
     use: run-job.yaml
     with:
+      submit_on: "{{ item }}"
       args: [--partition=q1, --gpus=1, device-query.sh]
       within: 20m
     expect: '"Result = PASS" in result.output'

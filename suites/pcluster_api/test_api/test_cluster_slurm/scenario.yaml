@@ -4,7 +4,7 @@ estimate: 1h
 peak_instances: 3
 vars:
   # The newest release has dropped the older OSes.
-  default_version: '{{ {"alinux2": "3.14.1", "ubuntu2004": "3.13.2"}.get(os, "3.16.1") }}'
+  default_version: '{{ "3.13.2" if os in ["alinux2", "ubuntu2004"] else "3.16.1" }}'
   version: '{{ (test_config or {}).get("version", default_version) }}'
   domain: '{{ "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com" }}'
 files:

@@ -25,11 +25,11 @@ steps:
       - function_tags["parallelcluster:resource"] == "api"
   - name: the outputs name the stack's function and API
     env: {STACK: "{{ function_tags['aws:cloudformation:stack-id'] }}"}
-    run: >-
-      aws cloudformation describe-stack-resources --stack-name "$STACK"
-      --query 'StackResources[].[LogicalResourceId, PhysicalResourceId]' --output json
+    run: |
+      aws cloudformation describe-stack-resources --stack-name "$STACK" \
+        --query "StackResources[].[join('=', [LogicalResourceId, PhysicalResourceId])]" --output text
     capture:
-      resources: dict(stdout | from_json)
+      resources: stdout | fields
       api_id: resources.ApiGatewayApiWithoutCustomDomain
     expect:
       - resources.ParallelClusterFunction == function.FunctionName

@@ -12,6 +12,6 @@ steps:
     node: runner
     env: {VOLUME: "{{ root.Ebs.VolumeId }}"}
     run: aws ec2 describe-volumes --volume-ids "$VOLUME" --query 'Volumes[0].Size' --output json
-    capture: {size: stdout | int}
+    capture: {size: stdout | from_json}
 results:
   gib: size

@@ -94,13 +94,14 @@ steps:
         expect:
           - result.queue2 | difference(before.queue2) | length == 2
           - result.queue1 == before.queue1
-      - name: only queue2 has the new AMI
+      - name: "{{ item.queue }} has the {{ item.which }} AMI"
         if: target == "aws"
-        for_each: '[["queue1", old_ami], ["queue2", new_ami]]'
+        for_each: >-
+          [{"queue": "queue1", "which": "old", "ami": old_ami}, {"queue": "queue2", "which": "new", "ami": new_ami}]
         use: instances.yaml
         with:
-          tagged: {queue-name: "{{ item[0] }}"}
-        expect: result.images == [item[1], item[1]]
+          tagged: {queue-name: "{{ item.queue }}"}
+        expect: result.images == [item.ami, item.ami]
       - name: the job of queue1 was never disturbed
         use: job.yaml
         with: {job: "{{ job1 }}"}
