@@ -2,7 +2,8 @@ description: Has Slurm reboot a compute node, and waits until it is back and idl
 parameters:
   name:
 steps:
-  - env: {NODE: "{{ name }}"}
+  - name: "{{ name }} reboots"
+    env: {NODE: "{{ name }}"}
     steps:
       - name: reboot {{ name }}
         run: |

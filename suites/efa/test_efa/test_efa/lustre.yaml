@@ -25,7 +25,8 @@ steps:
   - name: the data went over TCP
     if: not lustre_over_efa
     expect: [tcp >= 2048, efa == 0]
-  - env: {FILE: "/fsx/{{ unique }}.marker", MARKER: "{{ unique }}"}
+  - name: a marker reads back
+    env: {FILE: "/fsx/{{ unique }}.marker", MARKER: "{{ unique }}"}
     steps:
       - name: the head node writes a marker
         run: echo "$MARKER" > "$FILE"

@@ -64,7 +64,8 @@ steps:
     node: compute
     run: FI_LOG_LEVEL=warn /opt/amazon/efa/bin/fi_info -p efa
     expect: '"SHM transfer will be disabled because of ptrace protection" not in stdout ~ stderr'
-  - if: not region.startswith("us-iso")
+  - name: fabtests pass
+    if: not region.startswith("us-iso")
     use: fabtests.yaml
   - name: the daemons logged no error
     for_each: '["clustermgtd", "clusterstatusmgtd", "slurm_resume.log", "slurm_suspend.log"]'
@@ -72,7 +73,8 @@ steps:
     run: sudo cat "$LOG"
     expect: stdout | find_all(".* - (?:ERROR|CRITICAL) - .*") | reject("matching", "Insufficient.*Capacity") | list == []
 
-  - use: lustre.yaml
+  - name: Lustre uses the network that it should
+    use: lustre.yaml
 on_failure:
   - collect: [/var/log/slurmctld.log]
   - node: compute

@@ -23,13 +23,16 @@ vars:
 cluster:
   config: pcluster.config.yaml
 steps:
-  - if: capacity_block
+  - name: the check runs where the matrix says
+    if: not capacity_block
+    use: matrix.yaml
+  - name: a failing check drains its node, until it passes again
+    if: not capacity_block
+    use: failing-check.yaml
+    with: {name: queue-1-st-compute-resource-3-1}
+  - name: the check passes on a capacity block
+    if: capacity_block
     use: capacity-block.yaml
-  - if: not capacity_block
-    steps:
-      - use: matrix.yaml
-      - use: failing-check.yaml
-        with: {name: queue-1-st-compute-resource-3-1}
 on_failure:
   - collect: [/var/log/slurmctld.log, /var/log/parallelcluster/*]
   - node: compute

@@ -1,6 +1,7 @@
 description: Builds a patched copy of the AMI that the cluster's template names.
 steps:
-  - node: runner
+  - name: prepare the build
+    node: runner
     steps:
       - name: read the AMI from the cluster's template
         env: {STACK: "{{ cluster.cloudformationStackArn }}"}

@@ -18,7 +18,8 @@ cluster:
   vars: {login_count: 1, ami: ""}
   wait: false
 steps:
-  - expect: flavour in ["minimal", "full", "minimal-capped", "full-capped"]
+  - name: the flavour is known
+    expect: flavour in ["minimal", "full", "minimal-capped", "full-capped"]
   - name: bake a patched AMI while the cluster comes up
     use: bake.yaml
     capture: {patched: result.ami}
@@ -29,7 +30,8 @@ steps:
   - name: the cluster is up
     expect: cluster.clusterStatus == "CREATE_COMPLETE"
 
-  - use: workload.yaml
+  - name: the cluster works
+    use: workload.yaml
   - name: record the kernel modules
     steps:
       - {use: modules.yaml, node: head, capture: {head_had: result.loaded}}
@@ -73,7 +75,8 @@ steps:
   - use: await-nodes.yaml
     with: {which: --partition=q1, states: [idle]}
 
-  - use: workload.yaml
+  - name: it still works
+    use: workload.yaml
   - {use: lost-modules.yaml, node: head, with: {had: "{{ head_had }}"}, capture: {head_lost: result.lost}}
   - {use: lost-modules.yaml, node: login, with: {had: "{{ login_had }}"}, capture: {login_lost: result.lost}}
   - {use: lost-modules.yaml, node: compute, with: {had: "{{ compute_had }}"}, capture: {compute_lost: result.lost}}

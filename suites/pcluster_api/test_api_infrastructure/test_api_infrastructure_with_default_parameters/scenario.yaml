@@ -34,7 +34,8 @@ steps:
     expect:
       - resources.ParallelClusterFunction == function.FunctionName
       - stacks.api.ParallelClusterApiInvokeUrl == "https://" ~ api_id ~ ".execute-api." ~ region ~ "." ~ domain ~ "/prod"
-  - env: {API: "{{ api_id }}"}
+  - name: the API is as the template says
+    env: {API: "{{ api_id }}"}
     steps:
       - name: the API is regional
         run: aws apigateway get-rest-api --rest-api-id "$API" --output json

@@ -1,16 +1,23 @@
 description: Requires that every file system is mounted as configured.
 steps:
-  - for_each: file_systems
-    as: fs
+  - name: the {{ role }} nodes have every mount
+    for_each: '["head", "compute"] if slurm else ["head"]'
+    as: role
+    node: "{{ role }}"
     steps:
       # After a reboot, a mount with IAM can arrive minutes after SSH does.
       - name: "{{ fs.dir }} is mounted"
-        for_each: '["head", "compute"] if slurm else ["head"]'
-        node: "{{ item }}"
+        for_each: file_systems
+        as: fs
         env: {DIR: "{{ fs.dir }}"}
         run: findmnt --mountpoint "$DIR"
         eventually: {within: 5m, every: 2s}
-      - if: target == "aws"
+  - name: EFS's mount helper mounted them as configured
+    if: target == "aws"
+    steps:
+      - name: the mount of {{ fs.dir }}
+        for_each: file_systems
+        as: fs
         env: {DIR: "{{ fs.dir }}"}
         steps:
           - name: "{{ fs.dir }} goes through the TLS tunnel"

@@ -39,13 +39,15 @@ steps:
         --query 'Reservations[].Instances[].Placement.AvailabilityZone' --output text
       aws ec2 describe-subnets --subnet-ids "$SUBNET" --query 'Subnets[].AvailabilityZone' --output text
     expect: stdout.split() | unique | list | length == 2
-  - use: mounted.yaml
+  - name: every file system is mounted
+    use: mounted.yaml
   - name: the file that the stack left on {{ item.dir }} is readable
     for_each: existing
     env: {FILE: "{{ item.dir }}/{{ marker }}"}
     run: cat "$FILE"
     expect: stdout | trim == marker
-  - use: shared.yaml
+  - name: every file system is shared
+    use: shared.yaml
     with: {round: first}
 
   - name: after reboots
@@ -53,7 +55,8 @@ steps:
     steps:
       - name: reboot the head node
         reboot: {within: 10m}
-      - for_each: queues
+      - name: after a reboot in {{ queue }}
+        for_each: queues
         as: queue
         steps:
           - use: reboot-node.yaml

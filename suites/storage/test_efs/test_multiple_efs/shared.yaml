@@ -6,7 +6,8 @@ steps:
       dirs: file_systems | map(attribute="dir") | join(",")
       prefix: unique ~ "-" ~ round
       everyone: (["head"] + queues) | join(",")
-  - for_each: '["write", "read"]'
+  - name: every node can {{ action }}
+    for_each: '["write", "read"]'
     as: action
     steps:
       - name: the head node can {{ action }}
@@ -17,15 +18,21 @@ steps:
           AUTHORS: '{{ "head" if action == "write" else everyone }}'
         run: bash files.sh "$ACTION" "$DIRS" "$PREFIX" "$AUTHORS"
       - name: a job in {{ queue }} can {{ action }}
+        if: slurm
         for_each: queues
         as: queue
-        steps:
-          - capture:
-              command: '["files.sh", action, dirs, prefix, queue if action == "write" else everyone]'
-          - if: slurm
-            use: run-job.yaml
-            with:
-              args: '{{ ["--partition", queue, "--nodelist", queue ~ "-st-compute-1"] + command }}'
-          - if: not slurm
-            use: run-batch-job.yaml
-            with: {command: "{{ command }}"}
+        use: run-job.yaml
+        with:
+          args:
+            - --partition={{ queue }}
+            - --nodelist={{ queue }}-st-compute-1
+            - files.sh
+            - "{{ action }}"
+            - "{{ dirs }}"
+            - "{{ prefix }}"
+            - '{{ queue if action == "write" else everyone }}'
+      - name: an AWS Batch job can {{ action }}
+        if: not slurm
+        use: run-batch-job.yaml
+        with:
+          command: '{{ ["files.sh", action, dirs, prefix, queues[0] if action == "write" else everyone] }}'

@@ -12,8 +12,8 @@ cluster:
   config: pcluster.config.yaml
   vars: {update_strategy: "", queue1_gib: 40, queue2_ami: "", min_count: 1}
 steps:
-  - if: target == "aws"
-    name: copy the cluster's AMI
+  - name: copy the cluster's AMI
+    if: target == "aws"
     use: copy-ami.yaml
     capture: {old_ami: result.source, new_ami: result.copy}
 
@@ -54,8 +54,14 @@ steps:
 
   - name: a new AMI replaces the busy nodes of queue2
     steps:
-      - {use: start-job.yaml, with: {queue: queue1, nodes: 2}, capture: {job1: result.job}}
-      - {use: start-job.yaml, with: {queue: queue2, nodes: 2}, capture: {job2: result.job}}
+      - use: submit.yaml
+        with: {args: [--partition=queue1, --nodes=2, --wrap=srun sleep 3000]}
+        capture: {job1: result.job}
+      - use: submit.yaml
+        with: {args: [--partition=queue2, --nodes=2, --wrap=srun sleep 3000]}
+        capture: {job2: result.job}
+      - {use: await-running.yaml, with: {job: "{{ job1 }}"}}
+      - {use: await-running.yaml, with: {job: "{{ job2 }}"}}
       - {use: ids.yaml, capture: {before: result}}
       - update_cluster:
           vars: {queue2_ami: "{{ new_ami }}"}
@@ -85,23 +91,23 @@ steps:
         expect: result.restarts >= 1
         eventually: {within: 13m, every: 1s}
       - name: it runs again
-        use: job.yaml
+        use: await-running.yaml
         with: {job: "{{ job2 }}"}
-        expect: result.state == "RUNNING"
-        eventually: {within: 13m, every: 1s}
       - name: both its nodes are new, and those of queue1 are not
         use: ids.yaml
         expect:
           - result.queue2 | difference(before.queue2) | length == 2
           - result.queue1 == before.queue1
-      - name: "{{ item.queue }} has the {{ item.which }} AMI"
+      - name: queue2 has the new AMI
         if: target == "aws"
-        for_each: >-
-          [{"queue": "queue1", "which": "old", "ami": old_ami}, {"queue": "queue2", "which": "new", "ami": new_ami}]
         use: instances.yaml
-        with:
-          tagged: {queue-name: "{{ item.queue }}"}
-        expect: result.images == [item.ami, item.ami]
+        with: {tagged: {queue-name: queue2}}
+        expect: result.images == [new_ami, new_ami]
+      - name: queue1 has the old one
+        if: target == "aws"
+        use: instances.yaml
+        with: {tagged: {queue-name: queue1}}
+        expect: result.images == [old_ami, old_ami]
       - name: the job of queue1 was never disturbed
         use: job.yaml
         with: {job: "{{ job1 }}"}
@@ -118,12 +124,15 @@ steps:
 
   - name: only TERMINATE may remove static nodes
     steps:
-      - name: a job runs on the static node of queue1
-        use: start-job.yaml
-        with: {queue: queue1, nodes: 1}
+      - use: submit.yaml
+        with: {args: [--partition=queue1, --nodes=1, --wrap=srun sleep 3000]}
         capture: {job3: result.job}
+      - name: the job runs on the static node of queue1
+        use: await-running.yaml
+        with: {job: "{{ job3 }}"}
         expect: result.nodes == "queue1-st-compute-1"
-      - if: strategy == "DRAIN"
+      - name: under DRAIN
+        if: strategy == "DRAIN"
         steps:
           - name: DRAIN is refused
             update_cluster:
@@ -136,7 +145,8 @@ steps:
             use: job.yaml
             with: {job: "{{ job3 }}"}
             expect: result.state == "RUNNING" and result.restarts == 0
-      - if: strategy == "TERMINATE"
+      - name: under TERMINATE
+        if: strategy == "TERMINATE"
         steps:
           - update_cluster:
               vars: {min_count: 0}

@@ -32,14 +32,18 @@ SUPPRESSED = [
 ec2, efs = boto3.client("ec2"), boto3.client("efs")
 vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
 ec2.modify_vpc_attribute(VpcId=vpc, EnableDnsHostnames={"Value": True})
-subnets = [
-    ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.0.{number}.0/24", AvailabilityZone=zone)["Subnet"]["SubnetId"]
-    for number, zone in enumerate(["us-east-1a", "us-east-1b"])
-]
 group = ec2.create_security_group(VpcId=vpc, GroupName="open", Description="open")["GroupId"]
 ec2.authorize_security_group_ingress(GroupId=group, IpProtocol="-1", CidrIp="10.0.0.0/16")
 boto3.client("s3").create_bucket(Bucket="synthetic-bucket")
 ami = ec2.describe_images(Owners=["amazon"])["Images"][0]["ImageId"]
+blocks = (f"10.0.{number}.0/24" for number in range(256))
+
+
+@functools.cache
+def subnet(invented: str) -> str:
+    zone = "us-east-1b" if invented.endswith("1") else "us-east-1a"
+    return str(ec2.create_subnet(VpcId=vpc, CidrBlock=next(blocks), AvailabilityZone=zone)["Subnet"]["SubnetId"])
+
 
 # SYNTHETIC replies to the calls that moto cannot answer as pcluster needs.
 REPLIES: dict[str, object] = {
@@ -57,7 +61,9 @@ REPLIES: dict[str, object] = {
         ]
     },
     "fsx.DescribeFileSystems": {
-        "FileSystems": [{"FileSystemId": "fs-00000000000000009", "FileSystemType": "LUSTRE", "SubnetIds": subnets[:1]}]
+        "FileSystems": [
+            {"FileSystemId": "fs-00000000000000009", "FileSystemType": "LUSTRE", "SubnetIds": [subnet("0")]}
+        ]
     },
     "iam.AttachRolePolicy": {},
 }
@@ -71,8 +77,8 @@ for call, reply in REPLIES.items():
 @functools.cache
 def file_system(invented: str) -> str:
     made = efs.create_file_system(CreationToken=invented)["FileSystemId"]
-    for subnet in subnets:
-        efs.create_mount_target(FileSystemId=made, SubnetId=subnet, SecurityGroups=[group])
+    for zone in "01":
+        efs.create_mount_target(FileSystemId=made, SubnetId=subnet(zone), SecurityGroups=[group])
     return str(made)
 
 
@@ -80,7 +86,7 @@ def make_real(path: Path) -> None:
     text = path.read_text()
     text = re.sub(r"ami-\w+", ami, text)
     text = re.sub(r"sg-\w+", group, text)
-    text = re.sub(r"subnet-\w+", lambda found: subnets[found[0].endswith("1")], text)
+    text = re.sub(r"subnet-\w+", lambda found: subnet(found[0]), text)
     text = re.sub(r"fs-\w{8}\b", lambda found: file_system(found[0]), text)
     configuration = json.loads(text)
     if "HeadNode" in configuration:

@@ -62,7 +62,7 @@ fn pcluster_accepts_every_rendered_configuration() {
         let refusal = replies.pop().unwrap();
         assert!(refusal.contains("InstanceTipe"), "{program} did not refuse a misspelt key: {refusal}");
         for (reply, configuration) in replies.iter().zip(&configurations) {
-            assert!(reply.contains(ACCEPTED), "{program} answered {reply}\nto {configuration:#}");
+            assert!(reply.contains(ACCEPTED), "{program} answered {reply}\nto {configuration}");
         }
     }
 }

@@ -72,12 +72,12 @@ cases:
     replies: [{to: cat "$FILE", if: '"dir_1" in env.FILE', code: 1}]
     fails: {step: the file that the stack left on /existing_efs_mount_dir_1 is readable, saying: exited 1}
   - name: a job cannot read the others' files
-    facts: {job_state: '"FAILED" if "read" in latest("sbatch") and "--partition\\nqueue-1" in latest("sbatch") else "COMPLETED"'}
+    facts: {job_state: '"FAILED" if "read" in latest("sbatch") and "--partition=queue-1" in latest("sbatch") else "COMPLETED"'}
     fails: {step: a job in queue-1 can read, saying: FAILED}
   - name: a Batch job cannot write
     cell: {regions: us-west-2, oss: alinux2, schedulers: awsbatch}
     facts: {batch_status: '"FAILED"'}
-    fails: {step: a job in queue-0 can write, saying: FAILED}
+    fails: {step: an AWS Batch job can write, saying: FAILED}
   - name: a node stays idle and never reboots
     facts: {node_returns: "false"}
     fails: {step: queue-0-st-compute-1 is back, saying: SlurmdStartTime}
