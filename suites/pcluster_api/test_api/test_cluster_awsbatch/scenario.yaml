@@ -37,7 +37,8 @@ steps:
     capture: {config: result}
   - name: let the queue grow
     use: api/update.yaml
-    with: {config: "{{ config }}", changes: [DesiredvCpus, MaxvCpus]}
+    # ParallelCluster applies DesiredvCpus without listing it as a change.
+    with: {config: "{{ config }}", changes: [MaxvCpus]}
 
   - name: there is one head node
     use: api/instances.yaml

@@ -55,6 +55,9 @@ steps:
     steps:
       - name: reboot the head node
         reboot: {within: 10m}
+      - name: Slurm is back
+        use: await-nodes.yaml
+        with: {which: "--partition={{ queues | join(',') }}", states: [idle, idle~]}
       - name: after a reboot in {{ queue }}
         for_each: queues
         as: queue

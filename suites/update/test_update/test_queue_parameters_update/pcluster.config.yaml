@@ -17,12 +17,12 @@ Scheduling:
     - Name: {{ queue }}
       Networking:
         SubnetIds: [{{ private_subnet_id }}]
-{% if queue == "queue1" %}
+{% if queue == "queue1" and queue1_gib %}
       ComputeSettings:
         LocalStorage:
           RootVolume:
             Size: {{ queue1_gib }}
-{% elif queue2_ami %}
+{% elif queue == "queue2" and queue2_ami %}
       Image:
         CustomAmi: {{ queue2_ami }}
 {% endif %}

@@ -6,22 +6,29 @@ estimate: 75m
 timeout: 3h
 peak_instances: 5
 vars:
-  # Only a label on the local target. On AWS, a copy of the cluster's AMI takes its place.
+  # Only labels on the local target. On AWS, the first steps replace them.
   new_ami: ami-00000000000000000
+  old_gib: 40
 cluster:
   config: pcluster.config.yaml
-  vars: {update_strategy: "", queue1_gib: 40, queue2_ami: "", min_count: 1}
+  vars: {update_strategy: "", queue1_gib: 0, queue2_ami: "", min_count: 1}
 steps:
   - name: copy the cluster's AMI
     if: target == "aws"
     use: copy-ami.yaml
     capture: {old_ami: result.source, new_ami: result.copy}
+  # A volume cannot be smaller than the AMI, which grows from release to release.
+  - name: measure the root volume
+    if: target == "aws"
+    use: root-volume.yaml
+    with: {queue: queue1}
+    capture: {old_gib: result.gib}
 
   - name: a larger root volume replaces the nodes of queue1
     steps:
       - {use: ids.yaml, capture: {before: result}}
       - update_cluster:
-          vars: {update_strategy: "{{ strategy }}", queue1_gib: 45}
+          vars: {update_strategy: "{{ strategy }}", queue1_gib: "{{ old_gib + 5 }}"}
       - name: Chef logged the strategy and queue1 alone
         if: target == "aws"
         run: sudo cat /var/log/chef-client.log
@@ -38,11 +45,11 @@ steps:
       - name: that of queue2 is not
         use: ids.yaml
         expect: result.queue2 == before.queue2
-      - name: the new node's volume has 45 GiB
+      - name: the new node's volume is 5 GiB larger
         if: target == "aws"
         use: root-volume.yaml
         with: {queue: queue1}
-        expect: result.gib == 45
+        expect: result.gib == old_gib + 5
 
   - name: a new AMI is refused without a strategy
     update_cluster:

@@ -120,7 +120,16 @@ fn update_with_a_boot_of(seconds: u32) -> Rehearsal {
 #[test]
 fn the_update_passes_under_drain() {
     let skipped = Rehearsal::of(UPDATE).variant("DRAIN").passes();
-    assert!(!skipped.contains(&"DRAIN lets the job go on".into()), "{skipped:?}");
+    let on_aws = [
+        "copy the cluster's AMI",
+        "measure the root volume",
+        "Chef logged the strategy and queue1 alone",
+        "the new node's volume is 5 GiB larger",
+        "Chef logged queue2",
+        "queue2 has the new AMI",
+        "queue1 has the old one",
+    ];
+    assert_eq!(skipped, [&on_aws[..], &["under TERMINATE", "no node failed to boot"]].concat());
 }
 
 #[test]
@@ -151,11 +160,7 @@ fn the_update_with_one_look_for_configuring_fails_with_a_boot_of_1_s() {
 
 #[test]
 fn the_update_fails_when_it_replaces_the_other_queue_too() {
-    let both = Rehearsal::of(UPDATE).variant("DRAIN").edit(
-        "pcluster.config.yaml",
-        r#"{% if queue == "queue1" %}"#,
-        "{% if true %}",
-    );
+    let both = Rehearsal::of(UPDATE).variant("DRAIN").edit("pcluster.config.yaml", r#"queue == "queue1" and "#, "");
     both.fails(Some("that of queue2 is not"), "result.queue2 == before.queue2");
 }
 

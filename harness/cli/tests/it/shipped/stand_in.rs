@@ -243,7 +243,8 @@ impl Target for StandIn {
         Ok(())
     }
 
-    async fn put_object(&self, _: &str, bucket: &str, key: &str, _: Vec<u8>) -> Result<StoredObject> {
+    async fn put_object(&self, _: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject> {
+        self.ask("put-object", json!({ "text": String::from_utf8(body).unwrap() }))?;
         // Loopback, since the configurations go on to the real `pcluster`.
         let url = format!("https://127.0.0.1:1/{bucket}/{key}");
         Ok(StoredObject { s3: format!("s3://{bucket}/{key}"), https: format!("{url}?X-Amz-Expires=1&a=b"), url })

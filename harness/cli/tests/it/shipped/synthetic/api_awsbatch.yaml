@@ -2,7 +2,7 @@
 test: pcluster_api/test_api.py::test_cluster_awsbatch
 cell: {regions: eu-west-1, instances: c5.xlarge, oss: alinux2, schedulers: awsbatch}
 facts:
-  changes: '["MaxvCpus", "DesiredvCpus"]'
+  changes: '["MaxvCpus"]'
   fleet: '"DISABLED" if count("PATCH https") else "ENABLED"'
   compute_ids: '["i-spot-1", "i-spot-2"] if since("POST https") > 800 else []'
 cases:

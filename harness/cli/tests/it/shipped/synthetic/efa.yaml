@@ -4,7 +4,9 @@ cell: {regions: usw2-az4, instances: trn1.32xlarge, oss: ubuntu2404, schedulers:
 facts:
   # Whether the cluster was told to set Lustre up for EFA.
   set_up: config and config.Scheduling.SlurmQueues[0].CustomActions is defined
-  devices: '{"trn1.32xlarge": 8, "p5.48xlarge": 8}.get(instance, 1) if set_up else 0'
+  # With LNet still loaded, AWS's script binds at most two devices.
+  unloaded: '"\\nlustre_rmmod\\n" in latest("put-object").split("bash setup.sh") | first'
+  devices: '{"trn1.32xlarge": 8 if unloaded else 2, "p5.48xlarge": 8}.get(instance, 1) if set_up else 0'
   # The messages that the write adds.
   over_efa: 4096 if devices else 0
   over_tcp: 12 if devices else 4108
@@ -97,6 +99,9 @@ cases:
     facts: {devices: "0"}
     edits: [{file: scenario.yaml, from: '"c5n", ', to: ""}]
     fails: {step: LNet has bound the EFA devices, saying: exited 1}
+  - name: setting up with LNet loaded binds too few devices
+    edits: [{file: lustre-over-efa.sh, from: "lustre_rmmod\n", to: ""}]
+    fails: {step: LNet has bound the EFA devices, saying: efa_1}
   - name: expecting the two documented devices fails a healthy trn1
     edits: [{file: scenario.yaml, from: "  devices_bound:\n", to: "  devices_bound:\n    trn1.32xlarge: 2\n"}]
     fails: {step: LNet has bound the EFA devices, saying: efa_7}

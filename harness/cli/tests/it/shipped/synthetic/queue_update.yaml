@@ -21,7 +21,7 @@ facts:
   needs_strategy: "true"
   needs_terminate: "true"
   static_gone: updates >= 3
-  volume: config.Scheduling.SlurmQueues[0].ComputeSettings.LocalStorage.RootVolume.Size if config else 0
+  volume: config.Scheduling.SlurmQueues[0].ComputeSettings.LocalStorage.RootVolume.Size if updates else 45
   logged: '["queue1", "queue2"][:updates]'
   copy_state: '"available" if since("copy-image") > 300 else "pending"'
 replies:
@@ -108,8 +108,8 @@ cases:
     fails: {step: that of queue2 is not, saying: i-2s1}
   - name: the new node has the old volume
     variant: DRAIN
-    facts: {volume: "40"}
-    fails: {step: the new node's volume has 45 GiB, saying: "40"}
+    facts: {volume: "45"}
+    fails: {step: the new node's volume is 5 GiB larger, saying: "45"}
   - name: an update needs no strategy
     variant: DRAIN
     facts: {needs_strategy: "false"}

@@ -34,6 +34,7 @@ replies:
       ProxyAddress: http://10.0.0.9:8888
       Bastion: ubuntu@192.0.2.9
       OutsideUrl: https://google.com
+  - {to: put-object, json: "{}"}
   - {to: "remove ", if: node == "target", json: "{}"}
   - {to: create-cluster, json: "{cluster: {clusterStatus: CREATE_IN_PROGRESS} }"}
   - {to: update-cluster, json: "{cluster: {clusterStatus: UPDATE_IN_PROGRESS} }"}
