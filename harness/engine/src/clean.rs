@@ -1,36 +1,45 @@
 //! Removes what a run left: by its journal, or by tags alone.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
 use shakedown_journal::{Cause, Fate, Fault, Journal, Resource};
 use shakedown_target::{Removal, Result, RunContext, Tagged, Target};
+use tokio::time::timeout;
 
 use crate::TEARDOWN;
 use crate::ledger::Lease;
 use crate::recorder::Recorder;
+
+const ANSWER: Duration = Duration::from_mins(10);
 
 /// Removes all that the journal does not know to be gone, and records what became of it.
 ///
 /// It refuses credentials for another account than the run's, in which everything would seem to be gone.
 pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunContext) -> Result<()> {
     let (records, accounts) = journal.with_run(|run| (run.resources.clone(), run.accounts.clone()));
-    let left = || records.iter().enumerate().filter(|(_, record)| !matches!(record.fate, Fate::Removed(_)));
-    for region in left().map(|(_, record)| record.resource.region()).unique() {
+    let left = records.iter().filter(|record| !matches!(record.fate, Fate::Removed(_)));
+    for region in left.map(|record| record.resource.region()).unique() {
         let Some(expected) = accounts.get(region) else { continue };
-        let found = target.account(region).await?.unwrap_or_default();
+        let late = |_| Fault::cannot(format_args!("find the account in {region}"), "there was no answer in time");
+        let found = timeout(ANSWER, target.account(region)).await.map_err(late)??.unwrap_or_default();
         if found != *expected {
             let summary = format!("the run used account {expected} in {region}, and these credentials are for {found}");
             return Err(Fault::new(Cause::Input, summary));
         }
     }
     let recorder = Recorder::new(journal, target, context, Timestamp::now(), TEARDOWN);
-    let mut leases: Vec<Option<Lease>> = vec![None; records.len()];
-    for (id, record) in left() {
-        let needs = record.needs.iter().filter_map(|&need| leases[need].clone()).collect();
-        leases[id] = Some(recorder.adopt(id, record.resource.clone(), record.cell, needs));
+    // One that is gone passes on what it needed, since its users may use that too.
+    let mut leases: Vec<Vec<Lease>> = Vec::with_capacity(records.len());
+    for (id, record) in records.iter().enumerate() {
+        let needs = record.needs.iter().flat_map(|&need| &leases[need]).cloned().unique_by(Lease::id).collect();
+        leases.push(match record.fate {
+            Fate::Removed(_) => needs,
+            _ => vec![recorder.adopt(id, record.resource.clone(), record.cell, needs)],
+        });
     }
     drop(leases);
     recorder.finish().await;

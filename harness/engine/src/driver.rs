@@ -1,24 +1,35 @@
 //! Feeds the scheduler with what happens, and does what it asks.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::OptionFuture;
-use shakedown_journal::{CellRecord, Event as Line, Fault, Outcome};
-use shakedown_scheduler::{Action, Event, Finish, HoldId, Limits, Scheduler};
+use shakedown_journal::{CellRecord, Event as Line, Outcome};
+use shakedown_scheduler::{Action, Event, Finish, HoldId, Limits, Scheduler, Verdict};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::sleep_until;
 
 use crate::attempt::{self, Start};
 use crate::engine::Engine;
-use crate::holds::{Hold, Seating};
+use crate::holds::{Hold, Refusal, Refusals, Seating};
 use crate::recorder::lock;
 use crate::{Job, Setup, TEARDOWN, Work};
 
-/// An event for the scheduler, and the hold that the task behind it had.
-pub(crate) type Report = (Event, Option<Result<Hold, Fault>>);
+/// What a task tells the scheduler. One about a hold hands it back, with the places that refused.
+struct Report {
+    event: Event,
+    hold: Option<Hold>,
+    refusals: Vec<Refusal>,
+}
+
+impl From<Event> for Report {
+    fn from(event: Event) -> Self {
+        Self { event, hold: None, refusals: vec![] }
+    }
+}
 
 /// Runs the jobs to their end, and removes what they created. `signal` resolves to the number of one that interrupts.
 pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Future<Output = i32>) {
@@ -86,22 +97,17 @@ struct Driver {
     /// A hold is away while a task changes it.
     holds: HashMap<HoldId, Hold>,
     seatings: HashMap<HoldId, Seating>,
-    refusals: HashMap<HoldId, Fault>,
+    refusals: Refusals,
 }
 
 impl Driver {
-    fn receive(&mut self, (event, outcome): Report) -> Event {
+    fn receive(&mut self, Report { event, hold, refusals }: Report) -> Event {
         if let Event::Reserved { hold: id, .. } | Event::NotReserved { hold: id } | Event::Modified { hold: id, .. } =
             event
         {
-            match outcome {
-                Some(Ok(hold)) => {
-                    self.seatings.insert(id, hold.seating.clone());
-                    self.holds.insert(id, hold);
-                }
-                Some(Err(fault)) => drop(self.refusals.insert(id, fault)),
-                None => {}
-            }
+            self.refusals.extend(id, refusals);
+            self.seatings.extend(hold.as_ref().map(|hold| (id, hold.seating.clone())));
+            self.holds.extend(hold.map(|hold| (id, hold)));
         }
         event
     }
@@ -109,26 +115,30 @@ impl Driver {
     fn act(&mut self, action: Action) {
         let engine = self.engine.clone();
         match action {
-            Action::Reserve { hold, parts, regions, until } => self.spawn(async move {
-                match engine.reserve(&parts, &regions, until).await {
-                    Ok(held) => {
-                        let (region, zone) = (held.region.clone(), held.seating.zone.clone());
-                        (Event::Reserved { hold, region, zone }, Some(Ok(held)))
-                    }
-                    Err(fault) => (Event::NotReserved { hold }, Some(Err(fault))),
-                }
-            }),
-            Action::Modify { hold, counts, until } => {
-                let mut held = self.holds.remove(&hold).expect("the scheduler has one action in flight for a hold");
-                self.spawn(async move {
-                    let (counts, extended) = engine.modify(&mut held, &counts, until).await;
-                    (Event::Modified { hold, counts, extended }, Some(Ok(held)))
+            Action::Reserve { hold: id, parts, regions, until } => {
+                self.refusals.seek(id, &parts);
+                self.spawn([Event::NotReserved { hold: id }], async move {
+                    let (hold, refusals) = engine.reserve(id, &parts, &regions, until).await;
+                    let event = hold.as_ref().map_or(Event::NotReserved { hold: id }, |hold| Event::Reserved {
+                        hold: id,
+                        region: hold.region.clone(),
+                        zone: hold.seating.zone.clone(),
+                    });
+                    Report { event, hold, refusals }
+                });
+            }
+            Action::Modify { hold: id, counts, until } => {
+                let mut hold = self.holds.remove(&id).expect("the scheduler has one action in flight for a hold");
+                self.spawn([Event::Modified { hold: id, counts: hold.counts(), confirmed: false }], async move {
+                    let refusals = engine.modify(&mut hold, &counts, until).await;
+                    let event = Event::Modified { hold: id, counts: hold.counts(), confirmed: refusals.is_empty() };
+                    Report { event, hold: Some(hold), refusals }
                 });
             }
             Action::Cancel { hold } => {
                 self.seatings.remove(&hold);
                 let cancelled = OptionFuture::from(self.holds.remove(&hold).map(Hold::cancel));
-                self.spawn(cancelled.map(move |_| (Event::Cancelled { hold }, None)));
+                self.spawn([Event::Cancelled { hold }], cancelled.map(move |_| Event::Cancelled { hold }.into()));
             }
             Action::Start { cell: id, region, hold, other_zone } => {
                 let (index, cell, work) = self.cells[id].clone();
@@ -137,10 +147,11 @@ impl Driver {
                     self.limits.retry_failures && self.record(index, |record| record.first_failure().is_none());
                 let start = Start { index, cell, work, region, seating, other_zone, may_retry };
                 let reports = self.reports.clone();
-                self.spawn(async move {
-                    let ended = move |verdict| drop(reports.send((Event::Ended { cell: id, verdict }, None)));
-                    let instances_gone = attempt::run(engine, start, ended).await;
-                    (Event::Vacated { cell: id, instances_gone }, None)
+                let ended = move |verdict| Event::Ended { cell: id, verdict };
+                let vacated = move |instances_gone| Event::Vacated { cell: id, instances_gone };
+                self.spawn([ended(Verdict::Error), vacated(false)], async move {
+                    let ended = move |verdict| drop(reports.send(ended(verdict).into()));
+                    vacated(attempt::run(engine, start, ended).await).into()
                 });
             }
             Action::Finish { cell, why } => self.finish(cell, why),
@@ -151,12 +162,13 @@ impl Driver {
     fn finish(&self, id: usize, why: Finish) {
         let (index, cell, work) = &self.cells[id];
         let unstarted = || match why {
-            Finish::NotReserved(hold) if self.refusals.contains_key(&hold) => self.refusals[&hold].clone(),
+            Finish::NotReserved(hold) => self.refusals.explain(hold),
             _ => self.engine.interruption(),
         };
         let (outcome, fault) = self.record(*index, |record| match record.attempts.last() {
-            Some(last) if last.fault.is_none() && record.attempts.len() > 1 => (Outcome::Flaky, None),
-            Some(last) if last.fault.is_none() => (Outcome::Passed, None),
+            Some(last) if last.ended.is_some() && last.fault.is_none() => {
+                (if record.attempts.len() > 1 { Outcome::Flaky } else { Outcome::Passed }, None)
+            }
             last => {
                 let fault = record.first_failure().or(last.and_then(|last| last.fault.as_ref())).cloned();
                 let fault = fault.unwrap_or_else(unstarted);
@@ -171,8 +183,17 @@ impl Driver {
         self.engine.journal.with_run(|run| look(&run.cells[index]))
     }
 
-    fn spawn(&self, task: impl Future<Output = Report> + Send + 'static) {
-        let reports = self.reports.clone();
-        tokio::spawn(async move { drop(reports.send(task.await)) });
+    /// A panic halts the run, and the scheduler hears `on_panic`, or it would wait for ever and remove nothing.
+    fn spawn<const N: usize>(&self, on_panic: [Event; N], task: impl Future<Output = Report> + Send + 'static) {
+        let (engine, reports) = (self.engine.clone(), self.reports.clone());
+        tokio::spawn(async move {
+            match AssertUnwindSafe(task).catch_unwind().await {
+                Ok(report) => drop(reports.send(report)),
+                Err(_) => {
+                    engine.halt("shakedown panicked: its standard error has the place".into(), None);
+                    on_panic.into_iter().for_each(|event| drop(reports.send(event.into())));
+                }
+            }
+        });
     }
 }

@@ -54,7 +54,8 @@ impl Engine {
         let started = journal.with_run(|run| run.started);
         let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
         let recorder = Recorder::new(journal, target, context, started, limit);
-        let (shared, zones_in_use, accounts, templates, turns, names) = Default::default();
+        let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
+        let (zones_in_use, accounts, templates, turns, names) = Default::default();
         Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, templates, turns, names })
     }
 

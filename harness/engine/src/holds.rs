@@ -1,17 +1,22 @@
 //! Finds, changes and cancels the reservations that the scheduler asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use futures::future::join_all;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use shakedown_journal::{Cause, Event, Fault, Resource};
-use shakedown_scheduler::Part;
-use shakedown_suite::ReservationKind;
+use shakedown_scheduler::{HoldId, Part};
+use shakedown_suite::{Platform, ReservationKind};
 use shakedown_target::{ReservationSpec, Result};
+use tokio::time::timeout;
 
 use crate::engine::Engine;
 use crate::ledger::Lease;
+
+/// A change that takes longer counts as failed, so that it cannot hold up an extension until the end date.
+const CHANGE: Duration = Duration::from_mins(5);
 
 /// Reservations in one zone, one for each part.
 pub(crate) struct Hold {
@@ -33,54 +38,139 @@ pub(crate) struct Seating {
 
 struct Reservation {
     id: String,
+    /// As it was last confirmed.
     count: u32,
+    /// After a change that failed, and may have had its effect all the same: the least that it can have.
+    doubt: Option<u32>,
     /// None for a capacity block, which is not ours.
     lease: Option<Lease>,
 }
 
-impl Engine {
-    /// The fault names every zone that was tried.
-    pub async fn reserve(&self, parts: &[Part], regions: &[String], until: Duration) -> Result<Hold> {
-        let mut refusals = vec![];
-        for region in regions {
-            match self.reserve_in(region, parts, until, &mut refusals).await {
-                Ok(Some(hold)) => return Ok(hold),
-                Ok(None) => {}
-                Err(fault) if self.is_halted() => return Err(fault),
-                Err(fault) => refusals.push((region.clone(), fault)),
-            }
-        }
-        let wanted =
-            parts.iter().map(|part| format!("{} {} ({})", part.count, part.instance_type, part.platform.name()));
-        let tried = refusals.iter().map(|(place, _)| place).join(", ");
-        let causes = refusals.iter().map(|(_, fault)| fault.cause).collect_vec();
-        let cause = [Cause::Capacity, Cause::Quota].into_iter().find(|cause| causes.contains(cause));
-        let summary = format!("cannot reserve {}: tried {tried}", wanted.format(" and "));
-        let detail = refusals.iter().map(|(place, fault)| format!("{place}: {fault}")).join("\n");
-        Err(Fault::new(cause.unwrap_or(Cause::Infrastructure), summary).detail(detail))
+/// A zone or region, and why it did not give what was asked.
+pub(crate) type Refusal = (String, Fault);
+
+/// Explains to cells why they found no capacity. The scheduler may have sought it in several goes.
+#[derive(Default)]
+pub(crate) struct Refusals {
+    sought: HashMap<HoldId, Vec<Part>>,
+    tried: HashMap<Vec<(String, Platform)>, IndexMap<String, Fault>>,
+}
+
+impl Refusals {
+    pub fn seek(&mut self, hold: HoldId, parts: &[Part]) {
+        self.sought.insert(hold, parts.to_vec());
     }
 
-    async fn reserve_in(
-        &self,
-        region: &str,
-        parts: &[Part],
-        until: Duration,
-        refusals: &mut Vec<(String, Fault)>,
-    ) -> Result<Option<Hold>> {
-        let look = async {
-            self.enter(region).await?;
-            self.zones_offering(region, &parts.iter().map(|part| &*part.instance_type).collect_vec()).await
+    pub fn extend(&mut self, hold: HoldId, refusals: Vec<Refusal>) {
+        self.tried.entry(Self::instances(&self.sought[&hold])).or_default().extend(refusals);
+    }
+
+    pub fn explain(&self, hold: HoldId) -> Fault {
+        let Some(parts) = self.sought.get(&hold) else {
+            return Fault::new(Cause::Input, "cannot reserve: there is no region to look in");
         };
-        let zones = tokio::select! { zones = look => zones?, fault = self.halted() => return Err(fault) };
+        let tried = self.tried.get(&Self::instances(parts)).into_iter().flatten();
+        let has = |cause: &Cause| tried.clone().any(|(_, fault)| fault.cause == *cause);
+        let cause = [Cause::Capacity, Cause::Quota].into_iter().find(has).unwrap_or(Cause::Infrastructure);
+        let wanted =
+            parts.iter().map(|part| format!("{} {} ({})", part.count, part.instance_type, part.platform.name()));
+        let places = tried.clone().map(|(place, _)| place).join(", ");
+        let detail = tried.map(|(place, fault)| format!("{place}: {fault}")).join("\n");
+        Fault::new(cause, format!("cannot reserve {}: tried {places}", wanted.format(" and "))).detail(detail)
+    }
+
+    fn instances(parts: &[Part]) -> Vec<(String, Platform)> {
+        parts.iter().map(|part| (part.instance_type.clone(), part.platform)).collect()
+    }
+}
+
+/// One search for a zone that has all the parts.
+struct Search<'a> {
+    engine: &'a Engine,
+    hold: HoldId,
+    parts: &'a [Part],
+    until: Duration,
+    names: usize,
+    refusals: Vec<Refusal>,
+}
+
+impl Engine {
+    pub async fn reserve(
+        &self,
+        hold: HoldId,
+        parts: &[Part],
+        regions: &[String],
+        until: Duration,
+    ) -> (Option<Hold>, Vec<Refusal>) {
+        let mut search = Search { engine: self, hold, parts, until, names: 0, refusals: vec![] };
+        for region in regions.iter().take_while(|_| !self.is_halted()) {
+            match search.in_region(region).await {
+                Ok(Some(hold)) => return (Some(hold), search.refusals),
+                Ok(None) => {}
+                Err(fault) => search.refusals.push((region.clone(), fault)),
+            }
+        }
+        (None, search.refusals)
+    }
+
+    /// Returns the changes that failed.
+    pub async fn modify(&self, hold: &mut Hold, counts: &[u32], until: Duration) -> Vec<Refusal> {
+        let (end, extends) = (self.end_date(until), until != hold.until);
+        let mut refusals = vec![];
+        for (reservation, &count) in hold.reservations.iter_mut().zip(counts) {
+            let changes = extends || count != reservation.count || reservation.doubt.is_some();
+            let Some(lease) = reservation.lease.as_ref().filter(|_| changes) else { continue };
+            // EC2 refuses to shrink one that instances fill, and an extension must not fail with that.
+            let count = if extends { reservation.count } else { count };
+            let change = timeout(CHANGE, self.target.modify_reservation(&hold.region, &reservation.id, count, end));
+            let late = |_| Err(Fault::new(Cause::Infrastructure, "there was no answer in time"));
+            match self.unless_halted(async { change.await.unwrap_or_else(late) }).await {
+                Ok(()) => {
+                    reservation.doubt = None;
+                    if std::mem::replace(&mut reservation.count, count) != count {
+                        self.record(Event::Resized { id: lease.id(), count });
+                    }
+                }
+                Err(fault) => {
+                    // It is tried again every minute, and once is enough to say so.
+                    if reservation.doubt.is_none() && fault.cause != Cause::Interrupted {
+                        let message = format!("cannot change {}: {fault}", lease.resource());
+                        self.record(Event::Note { cell: None, message });
+                    }
+                    reservation.doubt = Some(reservation.certain().min(count));
+                    refusals.push((hold.seating.zone.clone(), fault));
+                }
+            }
+        }
+        if refusals.is_empty() {
+            hold.until = until;
+        }
+        refusals
+    }
+
+    fn end_date(&self, until: Duration) -> jiff::Timestamp {
+        self.timestamp(until).min(self.context.expires)
+    }
+
+    async fn unless_halted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! { biased; fault = self.halted() => Err(fault), result = work => result }
+    }
+}
+
+impl Search<'_> {
+    async fn in_region(&mut self, region: &str) -> Result<Option<Hold>> {
+        let (engine, types) = (self.engine, self.parts.iter().map(|part| &*part.instance_type).collect_vec());
+        engine.unless_halted(engine.enter(region)).await?;
+        let zones = engine.unless_halted(engine.zones_offering(region, &types)).await?;
         if zones.is_empty() {
             return Err(Fault::new(Cause::Capacity, "no zone offers it"));
         }
         let mut groups = BTreeMap::new();
         for zone in zones {
             let seating = Seating { zone: zone.clone(), groups, blocks: BTreeMap::new() };
-            let mut hold = Hold { region: region.to_owned(), seating, reservations: vec![], until };
-            let Err(fault) = self.fill(&mut hold, parts).await else {
-                self.use_zone(region, &zone);
+            let mut hold = Hold { region: region.to_owned(), seating, reservations: vec![], until: self.until };
+            let Err(fault) = self.fill(&mut hold).await else {
+                engine.use_zone(region, &zone);
                 return Ok(Some(hold));
             };
             // A group that has held a reservation is tied to its zone.
@@ -91,108 +181,97 @@ impl Engine {
             if fault.cause != Cause::Capacity {
                 return Err(fault);
             }
-            refusals.push((zone, fault));
+            self.refusals.push((zone, fault));
         }
         Ok(None)
     }
 
-    async fn fill(&self, hold: &mut Hold, parts: &[Part]) -> Result<()> {
-        let (region, zone) = (hold.region.clone(), hold.seating.zone.clone());
-        let until = self.timestamp(hold.until);
+    async fn fill(&mut self, hold: &mut Hold) -> Result<()> {
         // Blocks first: looking for one costs nothing.
-        for part in parts.iter().filter(|part| part.kind == ReservationKind::Block) {
-            let blocks = self.target.capacity_blocks(&region, &part.instance_type).await?;
-            let mut fitting = blocks.into_iter().filter(|block| block.zone == zone && block.platform == part.platform);
-            let block = fitting.find(|block| block.available >= part.count && block.until >= until);
-            let none =
-                || Fault::new(Cause::Capacity, "no active capacity block has that many instances and hours left");
-            hold.seating.blocks.insert(part.instance_type.clone(), block.ok_or_else(none)?.id);
+        for part in self.parts.iter().filter(|part| part.kind == ReservationKind::Block) {
+            let block = self.block(hold, part).await?;
+            hold.seating.blocks.insert(part.instance_type.clone(), block);
         }
-        for Part { kind, instance_type, platform, count } in parts.iter().cloned() {
-            if kind == ReservationKind::Block {
-                hold.reservations.push(Reservation {
-                    id: hold.seating.blocks[&instance_type].clone(),
-                    count,
-                    lease: None,
-                });
-                continue;
-            }
-            if kind == ReservationKind::Grouped && !hold.seating.groups.contains_key(&instance_type) {
-                hold.seating.groups.insert(instance_type.clone(), self.placement_group(&region).await?);
-            }
-            let group = hold.seating.groups.get(&instance_type).filter(|_| kind == ReservationKind::Grouped).cloned();
-            let (placement_group, needs) = group.unzip();
-            let (region, zone) = (region.clone(), zone.clone());
-            // A client token has at most 64 characters, so this name does without the run's suffix.
-            let name = format!("sd-{}-{}", self.context.id, self.journal.with_run(|run| run.resources.len()));
-            let until = until.min(self.context.expires);
-            let spec = ReservationSpec { region, name, zone, instance_type, platform, count, until, placement_group };
-            let ReservationSpec { region, name, zone, instance_type, .. } = spec.clone();
-            let resource = Resource::Reservation { region, name, zone, instance_type, count };
-            let lease = self.intend(resource, None, needs.into_iter().collect())?;
-            let target = self.target.clone();
-            let reserved = lease.creating(async move { target.reserve(&spec).await }).await;
-            let id = reserved.inspect_err(|fault| {
-                if matches!(fault.cause, Cause::Capacity | Cause::Quota) {
-                    lease.refused();
+        for part in self.parts {
+            let (id, lease) = match part.kind {
+                ReservationKind::Block => (hold.seating.blocks[&part.instance_type].clone(), None),
+                ReservationKind::OnDemand => self.reservation(hold, part, None).await?,
+                ReservationKind::Grouped => {
+                    let group = match hold.seating.groups.get(&part.instance_type) {
+                        Some(group) => group.clone(),
+                        None => self.placement_group(&hold.region).await?,
+                    };
+                    hold.seating.groups.insert(part.instance_type.clone(), group.clone());
+                    self.reservation(hold, part, Some(group)).await?
                 }
-            })?;
-            lease.created();
-            hold.reservations.push(Reservation { id, count, lease: Some(lease) });
+            };
+            hold.reservations.push(Reservation { id, count: part.count, doubt: None, lease });
         }
         Ok(())
     }
 
-    async fn placement_group(&self, region: &str) -> Result<(String, Lease)> {
-        let name = format!("sd-{}-{}", self.context.id, self.journal.with_run(|run| run.resources.len()));
-        let lease =
-            self.intend(Resource::PlacementGroup { region: region.to_owned(), name: name.clone() }, None, vec![])?;
-        let (target, region, group) = (self.target.clone(), region.to_owned(), name.clone());
+    async fn block(&self, hold: &Hold, part: &Part) -> Result<String> {
+        let (engine, until) = (self.engine, self.engine.timestamp(self.until));
+        let blocks = engine.unless_halted(engine.target.capacity_blocks(&hold.region, &part.instance_type)).await?;
+        let mut here =
+            blocks.into_iter().filter(|block| block.zone == hold.seating.zone && block.platform == part.platform);
+        let block = here.find(|block| block.available >= part.count && block.until >= until);
+        let none = || Fault::new(Cause::Capacity, "no active capacity block has that many instances and hours left");
+        Ok(block.ok_or_else(none)?.id)
+    }
+
+    async fn reservation(
+        &mut self,
+        hold: &Hold,
+        part: &Part,
+        group: Option<(String, Lease)>,
+    ) -> Result<(String, Option<Lease>)> {
+        let Part { instance_type, platform, count, .. } = part.clone();
+        let (region, zone, name) = (hold.region.clone(), hold.seating.zone.clone(), self.name("seats"));
+        let (until, (placement_group, needs)) = (self.engine.end_date(self.until), group.unzip());
+        let spec = ReservationSpec { region, name, zone, instance_type, platform, count, until, placement_group };
+        let ReservationSpec { region, name, zone, instance_type, .. } = spec.clone();
+        let resource = Resource::Reservation { region, name, zone, instance_type, count };
+        let lease = self.engine.intend(resource, None, needs.into_iter().collect())?;
+        let target = self.engine.target.clone();
+        let id = lease.creating(async move { target.reserve(&spec).await }).await.inspect_err(|fault| {
+            if matches!(fault.cause, Cause::Capacity | Cause::Quota) {
+                lease.refused();
+            }
+        })?;
+        lease.created();
+        Ok((id, Some(lease)))
+    }
+
+    async fn placement_group(&mut self, region: &str) -> Result<(String, Lease)> {
+        let (region, name) = (region.to_owned(), self.name("group"));
+        let resource = Resource::PlacementGroup { region: region.clone(), name: name.clone() };
+        let lease = self.engine.intend(resource, None, vec![])?;
+        let (target, group) = (self.engine.target.clone(), name.clone());
         lease.creating(async move { target.create_placement_group(&region, &group).await }).await?;
         lease.created();
         Ok((name, lease))
     }
 
-    /// Returns the counts that the hold has afterwards, and whether it now lasts `until`.
-    pub async fn modify(&self, hold: &mut Hold, counts: &[u32], until: Duration) -> (Vec<u32>, bool) {
-        let end = self.timestamp(until).min(self.context.expires);
-        let mut extended = true;
-        for (reservation, &count) in hold.reservations.iter_mut().zip(counts) {
-            let Some(lease) = reservation.lease.as_ref().filter(|_| count != reservation.count || until != hold.until)
-            else {
-                continue;
-            };
-            let modified = match count {
-                // EC2 has no reservation of none.
-                0 => lease.remove_now().await.map(drop),
-                _ => tokio::select! {
-                    modified = self.target.modify_reservation(&hold.region, &reservation.id, count, end) => modified,
-                    fault = self.halted() => Err(fault),
-                },
-            };
-            match modified {
-                Ok(()) if count == reservation.count => {}
-                Ok(()) => {
-                    reservation.count = count;
-                    self.record(Event::Resized { id: lease.id(), count });
-                }
-                Err(fault) => {
-                    extended = false;
-                    self.record(Event::Note {
-                        cell: None,
-                        message: format!("cannot change {}: {fault}", lease.resource()),
-                    });
-                }
-            }
-        }
-        if extended {
-            hold.until = until;
-        }
-        (hold.reservations.iter().map(|reservation| reservation.count).collect(), extended)
+    /// A client token has at most 64 characters, so this name does without the run's suffix.
+    fn name(&mut self, kind: &str) -> String {
+        self.names += 1;
+        format!("sd-{}-{kind}-{}-{}", self.engine.context.id, self.hold + 1, self.names)
+    }
+}
+
+impl Reservation {
+    fn certain(&self) -> u32 {
+        self.doubt.unwrap_or(self.count)
     }
 }
 
 impl Hold {
+    /// The seats that each part has for certain.
+    pub fn counts(&self) -> Vec<u32> {
+        self.reservations.iter().map(Reservation::certain).collect()
+    }
+
     pub async fn cancel(self) {
         let settled =
             self.reservations.iter().flat_map(|reservation| &reservation.lease).map(Lease::settled).collect_vec();

@@ -117,10 +117,17 @@ impl Lease {
         }
     }
 
-    /// Removes it whoever still holds it.
+    /// Removes it whoever still holds it. If it stays, teardown tries again.
     pub async fn remove_now(&self) -> Result<Removal> {
         let entry = self.0.entry.clone();
-        self.creating(async move { entry.remove().await }).await
+        let remove = async move {
+            let removal = entry.remove().await;
+            if removal == Ok(Removal::Gone) {
+                entry.settle(Ok(Removal::Gone));
+            }
+            removal
+        };
+        self.creating(remove).await
     }
 
     /// Resolves, without holding the resource, to whether it is gone.
@@ -135,17 +142,14 @@ impl Drop for Held {
         let (entry, needs) = (self.entry.clone(), std::mem::take(&mut self.needs));
         let span = entry.span.clone();
         let teardown = async move {
-            if entry.settled.borrow().is_some() {
-                return;
-            }
-            let removal = match entry.keep.load(Ordering::Relaxed) {
+            let removal = match entry.keep.load(Ordering::Relaxed) && entry.settled.borrow().is_none() {
                 true => Ok(Removal::Protected),
                 false => entry.remove().await,
             };
             if removal == Ok(Removal::Protected) {
                 needs.iter().for_each(Lease::keep);
-                entry.settle(removal);
             }
+            entry.settle(removal);
         };
         self.entry.recorder.tasks.spawn_on(teardown.instrument(span), &self.runtime);
     }
@@ -154,23 +158,17 @@ impl Drop for Held {
 impl Entry {
     async fn remove(&self) -> Result<Removal> {
         let Self { recorder, resource, id, .. } = self;
-        if let Some(gone) = *self.settled.borrow() {
-            return if gone {
-                Ok(Removal::Gone)
-            } else {
-                Err(Fault::cannot(format_args!("remove {resource}"), "it was left"))
-            };
+        if *self.settled.borrow() == Some(true) {
+            return Ok(Removal::Gone);
         }
         recorder.record(Event::Removing { id: *id });
         tracing::info!("removing {resource}");
         let deadline = recorder.give_up.min(Instant::now() + REMOVAL);
-        let removal = match timeout_at(deadline, AssertUnwindSafe(self.request_removal()).catch_unwind()).await {
+        match timeout_at(deadline, AssertUnwindSafe(self.request_removal()).catch_unwind()).await {
             Ok(Ok(removal)) => removal,
             Ok(Err(_)) => Err(Fault::new(Cause::Infrastructure, "shakedown panicked while removing it")),
             Err(_) => Err(Fault::new(Cause::Infrastructure, "it was not gone when the time for teardown ran out")),
-        };
-        self.settle(removal.clone());
-        removal
+        }
     }
 
     async fn request_removal(&self) -> Result<Removal> {

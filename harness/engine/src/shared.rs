@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use indexmap::IndexMap;
 use shakedown_journal::{Cause, Fault};
 use shakedown_target::{Outputs, Result};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::Instrument;
 
 use crate::ledger::Lease;
@@ -34,14 +35,19 @@ pub(crate) struct Made {
 
 pub(crate) type Making = Shared<BoxFuture<'static, Result<Made>>>;
 
-#[derive(Default)]
 pub(crate) struct Registry {
     interest: HashMap<Kind, usize>,
     /// By kind, then by all that makes two of them equal.
-    made: HashMap<Kind, HashMap<String, Making>>,
+    made: IndexMap<Kind, IndexMap<String, Making>>,
+    /// The run waits for these. A task that is aborted lets go of its leases only a little later.
+    tasks: TaskTracker,
 }
 
 impl Registry {
+    pub fn new(tasks: TaskTracker) -> Self {
+        Self { interest: HashMap::new(), made: IndexMap::new(), tasks }
+    }
+
     pub fn want(&mut self, kinds: Vec<Kind>) {
         kinds.into_iter().for_each(|kind| *self.interest.entry(kind).or_default() += 1);
     }
@@ -81,7 +87,7 @@ impl Registry {
             return making.clone();
         }
         // A task of its own, so that it goes on when the cell that asked first times out.
-        let task = AbortOnDropHandle::new(tokio::spawn(make.in_current_span()));
+        let task = AbortOnDropHandle::new(self.tasks.spawn(make.in_current_span()));
         let making = task.map(|ended| ended.unwrap_or_else(|panic| Err(Fault::cannot("make a shared stack", panic))));
         made.entry(identity).insert_entry(making.boxed().shared()).get().clone()
     }

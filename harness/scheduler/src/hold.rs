@@ -37,7 +37,8 @@ pub(crate) struct Hold {
     call: Option<Call>,
     extend_after: Duration,
     grow_after: Duration,
-    shrink_after: Duration,
+    /// Set while it may be larger than `counts`, because a change failed.
+    confirm_after: Option<Duration>,
 }
 
 impl Hold {
@@ -54,7 +55,7 @@ impl Hold {
             call: None,
             extend_after: Duration::ZERO,
             grow_after: Duration::ZERO,
-            shrink_after: Duration::ZERO,
+            confirm_after: None,
         }
     }
 
@@ -108,10 +109,9 @@ impl Hold {
             self.call = Some(Call::Extend(now + term));
             (self.counts.clone(), now + term)
         } else {
-            let shrink = shrink && now >= self.shrink_after;
             let size = |(&has, &wanted): (&u64, &u64)| if shrink { wanted } else { wanted.max(has) };
             let counts: Vec<_> = izip!(&self.counts, wanted).map(size).collect();
-            if counts == self.counts {
+            if counts == self.counts && self.confirm_after.is_none_or(|time| now < time) {
                 return None;
             }
             self.call = Some(Call::Resize(counts.clone()));
@@ -120,18 +120,16 @@ impl Hold {
         Some(Action::Modify { hold: self.id, counts: counts.into_iter().map(narrow).collect(), until })
     }
 
-    pub fn modified(&mut self, now: Duration, counts: &[u32], extended: bool) {
+    pub fn modified(&mut self, now: Duration, counts: &[u32], confirmed: bool) {
         self.counts = counts.iter().map(|&count| count.into()).collect();
         match self.call.take() {
-            Some(Call::Extend(until)) if extended => self.until = Some(until),
+            Some(Call::Extend(until)) if confirmed => self.until = Some(until),
             Some(Call::Extend(_)) => self.extend_after = now + RETRY,
             Some(Call::Resize(asked)) => {
                 if !covers(&self.counts, &asked) {
                     self.grow_after = now + RETRY;
                 }
-                if !covers(&asked, &self.counts) {
-                    self.shrink_after = now + RETRY;
-                }
+                self.confirm_after = (!confirmed).then_some(now + RETRY);
             }
             None => {}
         }
@@ -140,7 +138,7 @@ impl Hold {
     /// The next time at which something about it changes by itself.
     pub fn next_wake(&self, now: Duration) -> Option<Duration> {
         let dates = [self.until.map(|until| until - MARGIN), self.until, self.idle_since.map(|since| since + LINGER)];
-        let retries = [self.extend_after, self.grow_after, self.shrink_after];
+        let retries = [self.extend_after, self.grow_after].into_iter().chain(self.confirm_after);
         dates.into_iter().flatten().chain(retries).filter(|&time| time > now).min()
     }
 }

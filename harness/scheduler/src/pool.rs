@@ -96,9 +96,9 @@ impl Pool {
         }
     }
 
-    pub fn modified(&mut self, now: Duration, counts: &[u32], extended: bool) {
+    pub fn modified(&mut self, now: Duration, counts: &[u32], confirmed: bool) {
         if let State::Held(hold) = &mut self.state {
-            hold.modified(now, counts, extended);
+            hold.modified(now, counts, confirmed);
         }
     }
 

@@ -73,11 +73,13 @@ pub enum Event {
     NotReserved {
         hold: HoldId,
     },
-    /// The counts, one for each part, that the hold has after an [`Action::Modify`]: the old ones where that failed.
+    /// The counts, one for each part, that the hold has for certain after an [`Action::Modify`]. A call that failed may
+    /// have had its effect, so there it is the smaller of the old and the new one.
     Modified {
         hold: HoldId,
         counts: Vec<u32>,
-        extended: bool,
+        /// Whether every part is now as asked.
+        confirmed: bool,
     },
     Cancelled {
         hold: HoldId,

@@ -81,9 +81,9 @@ impl Scheduler {
                 self.pools[pool].reserved(self.board.slots.region(&region), zone, &self.remnants);
                 Some(pool)
             }
-            Event::Modified { hold, counts, extended } => {
+            Event::Modified { hold, counts, confirmed } => {
                 let pool = *self.board.holds.get(&hold)?;
-                self.pools[pool].modified(now, &counts, extended);
+                self.pools[pool].modified(now, &counts, confirmed);
                 Some(pool)
             }
             Event::NotReserved { hold } | Event::Cancelled { hold } => self.forget(hold),

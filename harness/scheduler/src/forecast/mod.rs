@@ -83,7 +83,7 @@ pub fn forecast(demands: &[Demand], limits: &Limits, timings: &[Timing]) -> Fore
                     plan(CALL, Moment::Tell(Event::Reserved { hold, zone: region.clone(), region }));
                 }
                 Action::Modify { hold, counts, .. } => {
-                    plan(CALL, Moment::Tell(Event::Modified { hold, counts, extended: true }));
+                    plan(CALL, Moment::Tell(Event::Modified { hold, counts, confirmed: true }));
                 }
                 Action::Cancel { hold } => plan(CALL, Moment::Tell(Event::Cancelled { hold })),
                 Action::Start { cell, region, .. } => {

@@ -65,7 +65,7 @@ pub struct Story {
     /// The counts of each hold that arrived, each time that they changed.
     pub sizes: BTreeMap<HoldId, Vec<Vec<u32>>>,
     pub most_running: usize,
-    /// The longest that a hold had a seat without a cell, not counting one that refused to shrink.
+    /// The longest that a hold had a seat without a cell.
     pub longest_idle: Duration,
     pub end: Duration,
 }
@@ -106,7 +106,6 @@ struct Hold {
     least: Vec<u32>,
     busy: bool,
     cancelled: bool,
-    stubborn: bool,
     idle_since: Option<Duration>,
 }
 
@@ -192,10 +191,10 @@ impl World<'_> {
                 (hold.region, hold.busy) = (Some(region.clone()), false);
                 self.story.sizes.insert(*id, vec![hold.least.clone()]);
             }
-            Event::Modified { hold: id, counts, extended } => {
+            Event::Modified { hold: id, counts, confirmed } => {
                 let hold = self.holds.get_mut(id).unwrap();
                 hold.parts.iter_mut().zip(counts).for_each(|(part, &count)| part.count = count);
-                hold.until = hold.asked_until.take().filter(|_| *extended).unwrap_or(hold.until);
+                hold.until = hold.asked_until.take().filter(|_| *confirmed).unwrap_or(hold.until);
                 (hold.least, hold.busy) = (counts.clone(), false);
                 let sizes = self.story.sizes.get_mut(id).unwrap();
                 sizes.push(counts.clone());
@@ -259,17 +258,7 @@ impl World<'_> {
         self.answer(event);
         let least = parts.iter().map(|part| part.count).collect();
         let (region, asked_until, idle_since) = (None, None, None);
-        let hold = Hold {
-            parts,
-            region,
-            until,
-            asked_until,
-            least,
-            busy: true,
-            cancelled: false,
-            stubborn: false,
-            idle_since,
-        };
+        let hold = Hold { parts, region, until, asked_until, least, busy: true, cancelled: false, idle_since };
         self.holds.insert(id, hold);
     }
 
@@ -277,18 +266,17 @@ impl World<'_> {
         let (now, hold) = (self.now, self.holds.get_mut(&id).expect("modifies a hold that does not exist"));
         assert!(!hold.busy, "two actions in flight");
         assert!(!self.stopped && now < hold.until && !hold.parts.iter().all(is_block));
-        let mut counts = Vec::new();
+        let (mut counts, mut confirmed) = (Vec::new(), until == hold.until || (self.script.extends)(now));
         for (part, &asked) in hold.parts.iter().zip(asked) {
             assert!(asked > 0 && (asked == part.count || !is_block(part)));
             let works = if asked > part.count { &mut self.script.grows } else { &mut self.script.shrinks };
-            let count = if asked == part.count || works(now) { asked } else { part.count };
-            hold.stubborn |= count > asked;
-            counts.push(count);
+            let worked = asked == part.count || works(now);
+            counts.push(if worked { asked } else { asked.min(part.count) });
+            confirmed &= worked;
         }
         hold.least = hold.least.iter().zip(asked).map(|(has, asked)| *has.min(asked)).collect();
         (hold.busy, hold.asked_until) = (true, Some(until));
-        let extended = (self.script.extends)(now);
-        self.answer(Event::Modified { hold: id, counts, extended });
+        self.answer(Event::Modified { hold: id, counts, confirmed });
     }
 
     fn start(&mut self, start: Started) {
@@ -343,7 +331,7 @@ impl World<'_> {
         for (id, idle) in idle {
             let hold = self.holds.get_mut(&id).unwrap();
             assert!(!self.stopped || hold.busy, "keeps a hold after the stop");
-            if let Some(since) = hold.idle_since.filter(|_| !hold.stubborn) {
+            if let Some(since) = hold.idle_since {
                 self.story.longest_idle = self.story.longest_idle.max(self.now - since);
             }
             hold.idle_since = idle.then(|| hold.idle_since.unwrap_or(self.now));

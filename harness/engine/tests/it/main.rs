@@ -1,0 +1,9 @@
+//! The real engine under tokio's paused time, against a model of a cloud that notes every broken promise.
+
+mod account;
+mod capacity;
+mod cloud;
+mod field_cases;
+mod simulation;
+mod teardown;
+mod trial;
