@@ -11,11 +11,12 @@ use tokio::process::{Child, Command};
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::interpreter::Interpreters;
 use super::{cannot_start, quote};
 use crate::process::{Group, contents};
 use crate::{Cause, Fault, Node, Result};
 
-/// sshd allows ten sessions on a connection, and frees one a moment after we do.
+/// sshd allows ten sessions on a connection. One may be idle, and sshd frees one a moment after we do.
 const SESSIONS: usize = 8;
 /// For one try, from the first packet to the login.
 const LOGIN: Duration = Duration::from_secs(60);
@@ -80,6 +81,7 @@ fn ssh_to(node: &Node, folder: &Path, flags: &[&str]) -> std::process::Command {
 
 pub(super) struct Connection {
     pub(super) sessions: Semaphore,
+    pub(super) interpreters: Interpreters,
     master: Mutex<Child>,
     socket: PathBuf,
     errors: File,
@@ -118,8 +120,8 @@ impl Connection {
         let mut ssh = Command::from(ssh_to(node, folder, &["-MN", "-S", &socket.to_string_lossy()]));
         ssh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone().map_err(cannot)?);
         let master = group.spawn(&mut ssh).map_err(|error| cannot_start("ssh", &error))?.into();
-        let sessions = Semaphore::new(SESSIONS);
-        let connection = Self { sessions, master, socket, errors, _group: group, _folder: private };
+        let (sessions, interpreters) = (Semaphore::new(SESSIONS), Interpreters::default());
+        let connection = Self { sessions, interpreters, master, socket, errors, _group: group, _folder: private };
 
         let logged_in = async {
             while connection.is_open().await && !connection.socket.exists() {

@@ -1,6 +1,7 @@
 //! The [`Shell`] of both targets, on the system's `ssh`.
 
 mod connection;
+mod interpreter;
 mod script;
 mod transfer;
 
@@ -18,7 +19,8 @@ use tokio::sync::Mutex;
 
 use self::connection::Connection;
 pub use self::connection::interactive;
-use self::script::{Ending, Place, SWEEP, Script};
+use self::interpreter::{Ending, Interpreters};
+use self::script::{Place, SWEEP, Script};
 use self::transfer::Existing;
 use crate::{Cause, Command, Fault, Hop, Node, Output, Result, RunContext, Secrets, Shell};
 
@@ -34,6 +36,7 @@ pub struct Ssh {
     id: String,
     /// By the node's id.
     connections: Mutex<HashMap<String, Slot>>,
+    runner: Interpreters,
     /// Ends what the runner's commands left in the background, once its standard input closes.
     sweeper: Mutex<Option<Child>>,
 }
@@ -48,6 +51,7 @@ impl Ssh {
             proxy: |_| None,
             id: random_word(),
             connections: Mutex::default(),
+            runner: Interpreters::default(),
             sweeper: Mutex::default(),
         }
     }
@@ -77,21 +81,24 @@ impl Ssh {
         }
     }
 
-    fn script(&self, command: &Command, place: Place<'_>) -> Result<Script> {
+    fn script(&self, command: &Command, place: &Place<'_>) -> Result<Script> {
         Script::new(command, place, format!("{}-{}", self.id, random_word()))
     }
 
     async fn run_here(&self, command: &Command) -> Result<Output> {
-        let script = self.script(command, Place::Runner)?;
-        let start = |line: &str, shell: &str, output: fn() -> Stdio| {
-            let mut shell = tokio::process::Command::new(shell);
-            shell.args(["-c", line]).process_group(0).stdin(Stdio::piped()).stdout(output()).stderr(output());
-            shell.spawn().map_err(|error| Fault::cannot("start a shell", error))
+        let script = self.script(command, &Place::Runner)?;
+        let shell = |program: &str, line: &str| {
+            let mut shell = tokio::process::Command::new(program);
+            shell.args(["-c", line]).process_group(0);
+            shell
         };
         if let sweeper @ None = &mut *self.sweeper.lock().await {
-            *sweeper = Some(start(&format!("read -r\n{SWEEP}sweep {}-", self.id), "bash", Stdio::null)?);
+            let mut bash = shell("bash", &format!("read -r\n{SWEEP}sweep {}-", self.id));
+            let child = bash.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+            *sweeper = Some(child.map_err(|error| Fault::cannot("start bash", error))?);
         }
-        match script.run(start(&script.launcher, "/bin/sh", Stdio::piped)?, command, &self.secrets).await? {
+        let new = shell("/bin/sh", &Place::Runner.interpreter());
+        match self.runner.run(new, &script, &command.log, &self.secrets).await? {
             Ending::Exited(output) => Ok(output),
             Ending::NoFolder => {
                 Err(Fault::cannot(format_args!("run in {}", command.folder.display()), "no such folder"))
@@ -105,13 +112,13 @@ impl Ssh {
         let mut hasher = DefaultHasher::new();
         command.folder.hash(&mut hasher);
         let copy = format!(".shakedown/{}-{:08x}", self.id, hasher.finish() as u32);
-        let script = self.script(command, Place::Node(&copy))?;
+        let place = Place::Node(&copy);
+        let script = self.script(command, &place)?;
         let connection = self.connection(node).await?;
         let run = async || {
             let _session = connection.sessions.acquire().await;
-            let mut ssh = connection.session(&script.launcher);
-            let child = ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-            script.run(child.map_err(|error| cannot_start("ssh", &error))?, command, &self.secrets).await
+            let new = connection.session(&place.interpreter());
+            connection.interpreters.run(new, &script, &command.log, &self.secrets).await
         };
         let mut ending = run().await?;
         if let Ending::NoFolder = ending {
@@ -161,6 +168,7 @@ impl Shell for Ssh {
 
     async fn close(&self) {
         self.connections.lock().await.clear();
+        self.runner.close().await;
         let sweeper = self.sweeper.lock().await.take();
         if let Some(mut sweeper) = sweeper {
             // Waiting closes its standard input.

@@ -158,3 +158,29 @@ async fn output_past_the_limit_is_whole_in_the_log_and_marked_as_cut_in_memory()
     assert_eq!((bytes, tail.len(), tail.ends_with("end")), (Stream::LIMIT as u64 + 1, 64 << 10, true));
     assert_eq!(fs::metadata(&rig.log).unwrap().len(), 2 * Stream::LIMIT as u64 + 1);
 }
+
+#[tokio::test]
+async fn commands_in_a_row_share_nothing_but_what_they_put_on_disk() {
+    let rig = Rig::start();
+    for node in rig.places() {
+        let chatter = "timeout 3 sh -c 'while sleep 0.01; do echo out; echo err >&2; done' &";
+        rig.run(node, chatter).await;
+        for _ in 0..20 {
+            let output = rig.run(node, "sleep 0.02; echo ${LEFT:-own}; export LEFT=over").await;
+            assert_eq!((output.stdout.shown(), output.stderr.shown()), ("own\n", ""));
+        }
+    }
+    rig.output(Some(&rig.node), "echo export NEW=seen >~/.bash_profile").await;
+    assert_eq!(rig.output(Some(&rig.node), "echo $NEW").await, "seen\n");
+}
+
+#[tokio::test]
+async fn a_command_whose_end_was_not_seen_has_no_exit_status() {
+    let rig = Rig::start();
+    for (node, cause) in rig.places().into_iter().zip([Cause::Connection, Cause::Infrastructure]) {
+        assert_eq!(rig.shell.run(node, &rig.command("kill -KILL $PPID")).await.unwrap_err().cause, cause);
+    }
+    fs::write(rig.sshd.home.join(".bash_profile"), "echo not today >&2; exit 0").unwrap();
+    let fault = rig.shell.run(Some(&rig.node), &rig.command("true")).await.unwrap_err();
+    assert_eq!(fault.summary, "lost the connection to head: not today");
+}
