@@ -171,9 +171,9 @@ fn values(entry: &Node, key: &str) -> Result<Values, Diagnostic> {
     let limit = |text: &str| {
         if key == Axis::Regions.key() && reservation::is_meant(text) { MAX_RESERVATION_NAME } else { MAX_NAME }
     };
-    let read = |item: &Node| match item.as_str() {
-        Some(text) if is_name(text, limit(text)) && item.tag.is_none() => {
-            Ok(Located { value: text.into(), location: item.location.clone() })
+    let read = |item: &Node| match &item.content {
+        Content::Scalar { text, .. } if !item.is_null() && is_name(text, limit(text)) && item.tag.is_none() => {
+            Ok(Located { value: text.clone(), location: item.location.clone() })
         }
         _ if item.as_list().is_some() => {
             Err(item.expected(format_args!("a name in `{key}`")).help("a variable that is a list needs no brackets"))

@@ -1,6 +1,7 @@
 //! A document as a tree.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Number, Value, json};
 
@@ -20,7 +21,7 @@ pub struct Node {
 pub enum Content {
     /// Only a plain scalar, one without quotes, can stand for null, a boolean or a number.
     Scalar {
-        text: Box<str>,
+        text: Arc<str>,
         plain: bool,
     },
     List(Box<[Node]>),
@@ -130,9 +131,9 @@ impl Node {
         let function = self.tag.as_deref().and_then(|tag| tag.strip_prefix('!'));
         let function = function.filter(|name| name.starts_with(char::is_alphabetic));
         let value = match &self.content {
-            Content::Scalar { text, .. } if function.is_some() || self.tag.as_deref() == Some("!!str") => json!(text),
+            Content::Scalar { text, .. } if function.is_some() || self.tag.as_deref() == Some("!!str") => json!(**text),
             Content::Scalar { .. } if self.is_null() => Value::Null,
-            Content::Scalar { text, plain } => plain.then(|| typed(text)).flatten().unwrap_or_else(|| json!(text)),
+            Content::Scalar { text, plain } => plain.then(|| typed(text)).flatten().unwrap_or_else(|| json!(**text)),
             Content::List(items) => items.iter().map(Node::to_json).collect(),
             Content::Map(_) => self.entries().map(|(name, _, value)| (name, value.to_json())).collect(),
         };

@@ -37,6 +37,7 @@ struct Builder {
     file: Arc<Path>,
     open: Vec<Collection>,
     anchors: HashMap<usize, Node>,
+    texts: HashSet<Arc<str>>,
     copied: usize,
     nodes: usize,
     root: Option<Node>,
@@ -58,6 +59,7 @@ impl Builder {
             file: file.into(),
             open: vec![],
             anchors: HashMap::new(),
+            texts: HashSet::new(),
             copied: 0,
             nodes: 0,
             root: None,
@@ -83,7 +85,7 @@ impl Builder {
             let location = self.locate(&span.tag_start().unwrap_or(span.start));
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
-                    let text = if style.is_omitted() { "".into() } else { value.into() };
+                    let text = self.shared(if style.is_omitted() { "" } else { &value });
                     let content = Content::Scalar { text, plain: style.is_plain() };
                     self.add(Node { location, tag: written(tag.as_deref()), content }, anchor_id)?;
                 }
@@ -99,6 +101,15 @@ impl Builder {
             }
         }
         Ok(())
+    }
+
+    /// A large document says the same few words over and over.
+    fn shared(&mut self, text: &str) -> Arc<str> {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let text = Arc::<str>::from(text);
+            self.texts.insert(text.clone());
+            text
+        })
     }
 
     fn locate(&self, marker: &Marker) -> Location {
