@@ -22,7 +22,7 @@ pub use console::{Console, say};
 pub use counts::{Counts, Metric, metrics};
 pub use files::{WriteError, write_all, write_cell, write_digest};
 pub use history::{History, PastRun, TestHistory, Trend};
-pub use markdown::markdown;
+pub use logs::tail as log_tail;
 pub use status::{exit_status, merged_exit_status};
 pub use summary::{merged_summary, summary};
 pub use text::{plain, span};

@@ -12,7 +12,7 @@ pub(crate) fn inside(folder: &Path, file: &Path) -> Option<PathBuf> {
 }
 
 /// The last `most` bytes of a log as plain text, or nothing if it is empty or gone.
-pub(crate) fn tail(folder: &Path, log: &Path, most: u64) -> Option<String> {
+pub fn tail(folder: &Path, log: &Path, most: u64) -> Option<String> {
     let (skipped, bytes) = read_end(&inside(folder, log)?, most).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let text = match text.trim_end().split_once('\n') {

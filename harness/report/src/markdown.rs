@@ -1,13 +1,11 @@
 //! The summary for a pull request or a CI job's page.
 
-use std::path::PathBuf;
-
 use itertools::Itertools;
-use shakedown_journal::{Outcome, Run};
+use shakedown_journal::Outcome;
 
 use crate::groups::{Group, groups};
 use crate::report::Report;
-use crate::status::{Scope, Status};
+use crate::status::Status;
 use crate::summary::{caveats, heading, totals};
 use crate::text::{clip, count, explain, one_line, plain};
 use crate::{History, Trend};
@@ -16,11 +14,6 @@ use crate::{History, Trend};
 const MOST_BYTES: usize = 60_000;
 /// So that one large group leaves room for the others.
 const MOST_LINES: usize = 25;
-
-/// What `summary.md` holds.
-pub fn markdown(runs: &[(PathBuf, Run)], history: &History) -> String {
-    render(&Report::new(runs, Scope::of(runs.len())), history)
-}
 
 pub(crate) fn render(report: &Report, history: &History) -> String {
     let mark = if report.status == Status::Passed { "✅" } else { "❌" };

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use shakedown_input::Located;
-use shakedown_journal::{Cause, Event, Fault, Resource, Step, StepStatus, TargetKind};
-use shakedown_report::external;
+use shakedown_journal::{Cause, Event, Fault, Outcome, Resource, Step, StepStatus, TargetKind};
+use shakedown_report::{external, log_tail};
 use shakedown_scenario::{Data, External, PLACEHOLDER, Project, Scope};
 use shakedown_suite::{Cell, Place};
 use shakedown_target::{Result, process};
@@ -14,8 +14,10 @@ use tokio::process::Command;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Attempt, cannot_write};
+use super::{Attempt, Supply, cannot_write};
 
+const STEP: &str = "the external command";
+const TAIL: u64 = 2 << 10;
 const GRACE: Duration = Duration::from_secs(20 * 60);
 const LISTING: Duration = Duration::from_secs(300);
 
@@ -33,12 +35,18 @@ impl Attempt {
         scope.set("suffix", suffix.as_str());
         scope.set("key_path", engine.options.key.as_ref().map(|key| key.path().to_string_lossy()));
         let mut command = command(&external.command, external, &scope)?;
-        command.args(&engine.options.external_arguments).envs(engine.target.runner_env(&region).await?);
+        let arguments = &engine.options.external_arguments;
+        let mut env = engine.target.runner_env(&region).await?;
+        // The command assumes the role itself, which it could not do from inside that role.
+        if engine.target.kind() == TargetKind::Aws && arguments.iter().any(|argument| argument == "--credential") {
+            env.retain(|name, _| name.ends_with("_REGION"));
+        }
+        command.args(arguments).envs(env);
 
-        supply.doing("the external command");
         let lease = supply.own(Resource::Suffixed { region, suffix }, supply.leases())?;
         lease.created();
-        let (cancel, started) = (CancellationToken::new(), Instant::now());
+        let mut step = CommandStep::start(&supply, external, &log);
+        let cancel = CancellationToken::new();
         // When a time limit or a signal drops this future, the command gets SIGINT and its grace before teardown.
         let _interrupt = cancel.clone().drop_guard();
         let (context, grace, path) = (engine.context.clone(), external.grace.map_or(GRACE, Into::into), log.clone());
@@ -57,17 +65,19 @@ impl Attempt {
                 format!("the external command reported no failure, but ended with {status}"),
             ));
         }
-        let step = Step {
-            name: "the external command".into(),
-            location: external.command.location.to_string(),
-            depth: 0,
-            status: if fault.is_none() { StepStatus::Passed } else { StepStatus::Failed },
-            millis: started.elapsed().as_millis() as u64,
-            tries: 1,
-            log: Some(supply.relative(&log)),
+        step.status = match fault.as_ref().map(Fault::outcome) {
+            None => StepStatus::Passed,
+            Some(Outcome::Skipped) => StepStatus::Skipped,
+            Some(_) => StepStatus::Failed,
         };
-        engine.record(Event::StepEnded { cell: supply.index, step });
-        fault.map_or(Ok(()), Err)
+        match fault {
+            None => Ok(()),
+            // Where no test failed, the reason is in what the command printed, such as a flag that it does not know.
+            Some(fault) if fault.outcome() == Outcome::Error => {
+                Err(fault.detail(log_tail(&engine.context.folder, &supply.relative(&log), TAIL).unwrap_or_default()))
+            }
+            Some(fault) => Err(fault),
+        }
     }
 
     fn external_verdict(&self, output_dir: &Path, pattern: &str) -> Result<()> {
@@ -96,6 +106,38 @@ impl Attempt {
     }
 }
 
+/// Journals the command as a step when dropped, so that one which is cut short is shown too, with its log.
+struct CommandStep<'a> {
+    supply: &'a Supply,
+    location: String,
+    log: PathBuf,
+    started: Instant,
+    status: StepStatus,
+}
+
+impl<'a> CommandStep<'a> {
+    fn start(supply: &'a Supply, external: &External, log: &Path) -> Self {
+        supply.doing(STEP);
+        let (location, log) = (external.command.location.to_string(), supply.relative(log));
+        Self { supply, location, log, started: Instant::now(), status: StepStatus::Failed }
+    }
+}
+
+impl Drop for CommandStep<'_> {
+    fn drop(&mut self) {
+        let step = Step {
+            name: STEP.into(),
+            location: self.location.clone(),
+            depth: 0,
+            status: self.status,
+            millis: self.started.elapsed().as_millis() as u64,
+            tries: 1,
+            log: Some(self.log.clone()),
+        };
+        self.supply.engine.record(Event::StepEnded { cell: self.supply.index, step });
+    }
+}
+
 /// The cell once for each line that the project's `variants_command` prints for it, or as it is if that prints none.
 pub async fn external_variants(
     project: &Project,
@@ -116,7 +158,8 @@ pub async fn external_variants(
     let output = tokio::time::timeout(LISTING, process::capture(&mut command(listing, external, &scope)?, None)).await;
     let output = output.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
     if !output.status.success() {
-        return Err(failed(&output.status).detail(String::from_utf8_lossy(&output.stderr).trim()));
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        return Err(failed(&output.status).detail(stdout.trim()).detail(stderr.trim()));
     }
     let printed = String::from_utf8_lossy(&output.stdout);
     let variants = printed.lines().map(str::trim).filter(|line| !line.is_empty()).unique();
