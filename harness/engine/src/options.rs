@@ -7,7 +7,7 @@ use shakedown_scenario::InstallOptions;
 
 /// What [`Options::existing`] calls the stacks behind `network` and `bucket`.
 pub const VPC_STACK: &str = "network:vpc";
-pub const BUCKET_STACK: &str = "bucket:stack";
+pub const BUCKET_STACK: &str = "files:bucket";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

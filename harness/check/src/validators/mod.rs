@@ -25,7 +25,7 @@ pub(crate) enum Check {
 }
 
 /// The URL validators have the types that `pcluster` gives its own.
-pub(crate) const VALIDATORS: [(&str, Check); 18] = [
+pub(crate) const VALIDATORS: [(&str, Check); 19] = [
     ("RegionValidator", Check::Cell(dimensions::region)),
     ("InstanceTypeValidator", Check::Cell(dimensions::instance_type)),
     ("OsValidator", Check::Cell(dimensions::os)),
@@ -37,6 +37,7 @@ pub(crate) const VALIDATORS: [(&str, Check); 18] = [
     ("TemplateLimitsValidator", Check::Stack(templates::limits)),
     ("TemplateParametersValidator", Check::Stack(templates::parameter_names)),
     ("TemplateParametersValidator", Check::Cell(templates::parameter_values)),
+    ("SnapshotValidator", Check::Stack(templates::snapshots)),
     ("WaitConditionValidator", Check::Stack(boot_order::route_first)),
     (urls::SCRIPTS, Check::Cell(urls::scripts)),
     (urls::SCRIPTS, Check::Run(urls::script_flags)),

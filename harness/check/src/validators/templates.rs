@@ -1,4 +1,4 @@
-//! A template fits CloudFormation's limits, and gets the parameters that it declares.
+//! A template fits CloudFormation's limits, leaves no snapshot, and gets the parameters that it declares.
 
 use shakedown_input::{Diagnostic, Located};
 use shakedown_scenario::{Action, Scenario, StackTemplate, Step, Text};
@@ -19,6 +19,21 @@ pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut 
         if count > limit {
             let fault = Diagnostic::new(format!("the template has {count} {what}, and CloudFormation takes {limit}"));
             out.error(fault.at(&declares.root.get(what).unwrap_or(&declares.root).location));
+        }
+    }
+}
+
+/// A stack's events do not tell of a final snapshot, so it would be a leak that no run names.
+pub(super) fn snapshots(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Out<'_>) {
+    for (name, resource) in &template.declares.resources {
+        let by_default = match resource.type_name.as_str() {
+            "AWS::RDS::DBCluster" => true,
+            "AWS::RDS::DBInstance" => resource.body.path(&["Properties", "DBClusterIdentifier"]).is_none(),
+            _ => false,
+        };
+        if resource.body.get("DeletionPolicy").map_or(by_default, |policy| policy.as_str() == Some("Snapshot")) {
+            let fault = Diagnostic::new(format!("deleting `{name}` would leave a snapshot behind"));
+            out.error(fault.at(&resource.location).help("give it `DeletionPolicy: Delete`"));
         }
     }
 }

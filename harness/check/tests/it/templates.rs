@@ -46,6 +46,18 @@ fn a_template_must_fit_the_limits() {
 }
 
 #[test]
+fn a_resource_whose_deletion_leaves_a_snapshot_is_refused() {
+    let template = "Resources:
+  Asked: {Type: 'AWS::EC2::Volume', DeletionPolicy: Snapshot}
+  Silent: {Type: 'AWS::RDS::DBInstance'}
+  Volume: {Type: 'AWS::EC2::Volume'}
+  Deleted: {Type: 'AWS::RDS::DBCluster', DeletionPolicy: Delete}
+  Member: {Type: 'AWS::RDS::DBInstance', Properties: {DBClusterIdentifier: !Ref Deleted}}";
+    let fixture = fixture("{}", STEPS).file("templates/q.yaml", template);
+    fixture.check().finds(&["`Asked` would leave a snapshot", "`Silent` would leave a snapshot"]);
+}
+
+#[test]
 fn a_missing_template_and_a_cycle_are_found() {
     let cycle = "stacks:\n  a: {template: q.yaml, parameters: {Size: '{{ stacks.b.Out }}'}}\n  \
         b: {template: q.yaml, parameters: {Size: '{{ stacks.a.Out }}'}}\n";
