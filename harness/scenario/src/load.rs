@@ -13,7 +13,7 @@ use shakedown_input::{Diagnostic, Located, Location, read_text, yaml};
 use shakedown_suite::{Cell, Test};
 
 use crate::project::names_in;
-use crate::{Action, External, Project, ScenarioFile, StackTemplate, Step, StepFile, soundness};
+use crate::{Action, External, Needs, Project, ScenarioFile, StackTemplate, Step, StepFile, soundness};
 
 const FILE_NAME: &str = "scenario.yaml";
 const MAX_VARIANTS: usize = 1000;
@@ -35,21 +35,6 @@ pub struct Scenario {
     pub needs: Needs,
     /// The files outside its folder that it reads.
     pub inputs: BTreeSet<PathBuf>,
-}
-
-/// What a scenario refers to, so that nothing else is created or looked up for it.
-#[derive(Debug, Default)]
-pub struct Needs {
-    pub(crate) names: BTreeSet<String>,
-    pub cluster: bool,
-    /// For each stack, the stacks whose outputs it uses, and `network`, `bucket` or `files` if it uses them.
-    pub stacks: IndexMap<String, (BTreeSet<String>, BTreeSet<String>)>,
-}
-
-impl Needs {
-    pub fn name(&self, name: &str) -> bool {
-        self.names.contains(name)
-    }
 }
 
 impl Deref for Scenario {

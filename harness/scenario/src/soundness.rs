@@ -3,11 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
-use itertools::Itertools;
-use minijinja::machinery::Token;
 use shakedown_input::{Diagnostic, Located, Location};
 
-use crate::expression::{is_name, tokens};
+use crate::expression::is_name;
 use crate::filters::ENVIRONMENT;
 use crate::scope::{CELL_NAMES, CLUSTER_NAMES, COMMAND_NAMES, SET_UP_NAMES};
 use crate::script;
@@ -32,8 +30,8 @@ pub(crate) fn check(scenario: &Scenario, project: &Project) -> (Needs, Vec<Diagn
         checked: HashSet::new(),
     };
     checker.scenario();
-    checker.cycles();
-    checker.configs(project);
+    checker.problems.extend(checker.needs.order_stacks(scenario).err());
+    checker.needs.add_implied(scenario, project);
     (checker.needs, checker.problems)
 }
 
@@ -99,17 +97,6 @@ impl Checker<'_> {
                 self.data_at(command, &command.location);
             }
         }
-
-        let needs = &mut self.needs;
-        let implied = [
-            ("key_name", needs.cluster || !scenario.nodes.is_empty() || needs.name("key_path")),
-            ("bucket", !scenario.files.is_empty()),
-            (
-                "az_id",
-                scenario.stacks.values().any(|stack| stack.share == Share::Zone) || needs.name("availability_zone"),
-            ),
-        ];
-        needs.names.extend(implied.into_iter().filter(|(_, is)| *is).map(|(name, _)| name.to_owned()));
     }
 
     fn stacks(&mut self) {
@@ -137,49 +124,6 @@ impl Checker<'_> {
                 }
             }
             self.needs.stacks.insert(name.clone(), (after, used));
-        }
-    }
-
-    /// Sorts `needs.stacks` so that each comes after those that it uses.
-    fn cycles(&mut self) {
-        let mut waiting = std::mem::take(&mut self.needs.stacks);
-        let sorted = &mut self.needs.stacks;
-        while let Some(ready) =
-            waiting.values().position(|(after, _)| after.iter().all(|name| sorted.contains_key(name)))
-        {
-            sorted.extend(waiting.shift_remove_index(ready));
-        }
-        if let Some((first, _)) = waiting.first() {
-            let message =
-                format!("the stacks `{}` wait for each other's outputs: a cycle", waiting.keys().join("`, `"));
-            self.problem(message, &self.scenario.stacks[first].location);
-        }
-    }
-
-    /// A configuration's names are checked by rendering it. Here they only say what must be made for it.
-    fn configs(&mut self, project: &Project) {
-        for config in self.scenario.configs.values() {
-            let names = tokens(&config.text, false).filter_map(|token| match token {
-                Token::Ident(name) => Some(name.to_owned()),
-                _ => None,
-            });
-            let names: Names = names.collect();
-            let opaque = ["include", "import", "extends"].iter().any(|word| names.contains(*word));
-            let network = project.network_placeholders();
-            let is_cluster = config.text.contains("HeadNode");
-            if opaque || is_cluster {
-                self.needs.names.insert("key_name".into());
-            }
-            if opaque
-                || is_cluster && !config.text.contains("SubnetId")
-                || network.names().any(|name| names.contains(name))
-            {
-                self.needs.names.insert("network".into());
-            }
-            if opaque {
-                self.needs.names.extend(["instance_facts", "az_id"].map(str::to_owned));
-            }
-            self.needs.names.extend(names);
         }
     }
 
