@@ -63,17 +63,13 @@ impl Hold {
         self.call.is_some()
     }
 
-    pub fn has_lapsed(&self, now: Duration) -> bool {
-        self.until.is_some_and(|until| now >= until)
-    }
-
     pub fn needs_extension(&self, now: Duration) -> bool {
-        self.has_lapsed(now + MARGIN)
+        self.until.is_some_and(|until| now + MARGIN >= until)
     }
 
     /// The longest cell that the hold can be expected to outlast, or `None` if no cell should count on it.
     pub fn outlasts(&self, now: Duration) -> Option<Duration> {
-        if self.has_lapsed(now) || now < self.extend_after {
+        if now < self.extend_after {
             return None;
         }
         match self.blocks_until {
@@ -108,6 +104,9 @@ impl Hold {
         let (counts, until) = if self.needs_extension(now) && now >= self.extend_after {
             self.call = Some(Call::Extend(now + term));
             (self.counts.clone(), now + term)
+        } else if now >= end {
+            // It is still kept for its cells: an extension whose reply was lost may have worked.
+            return None;
         } else {
             let size = |(&has, &wanted): (&u64, &u64)| if shrink { wanted } else { wanted.max(has) };
             let counts: Vec<_> = izip!(&self.counts, wanted).map(size).collect();
@@ -137,7 +136,7 @@ impl Hold {
 
     /// The next time at which something about it changes by itself.
     pub fn next_wake(&self, now: Duration) -> Option<Duration> {
-        let dates = [self.until.map(|until| until - MARGIN), self.until, self.idle_since.map(|since| since + LINGER)];
+        let dates = [self.until.map(|until| until - MARGIN), self.idle_since.map(|since| since + LINGER)];
         let retries = [self.extend_after, self.grow_after].into_iter().chain(self.confirm_after);
         dates.into_iter().flatten().chain(retries).filter(|&time| time > now).min()
     }

@@ -144,8 +144,7 @@ impl Pool {
         }
         board.slots.release(mem::take(&mut self.claim));
         self.state = match mem::replace(&mut self.state, State::Bare) {
-            // Instances that outlived their hold would consume the next one.
-            State::Bare if self.present.is_empty() => self.seek(now, board),
+            State::Bare => self.seek(now, board),
             State::Held(hold) => self.serve(now, hold, board),
             state => state,
         };
@@ -214,7 +213,7 @@ impl Pool {
 
         let hopeful = !self.waiting.is_empty() && (wants_slot || !self.present.is_empty());
         let lingers = hopeful && hold.idle_since.is_some_and(|since| now < since + LINGER);
-        if board.stopped || hold.has_lapsed(now) || (load.is_empty() && !lingers) {
+        if board.stopped || (load.is_empty() && !lingers) {
             if let Some(asked) = &hold.unused {
                 self.search.refused(&[hold.region], asked);
             }

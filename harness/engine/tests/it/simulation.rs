@@ -173,6 +173,20 @@ fn a_run_that_is_stopped_at_any_moment_leaves_nothing_without_clean() {
 }
 
 #[test]
+fn cells_of_all_sizes_never_overrun_a_reservation_whose_changes_fail() {
+    each_seed(60, async |mut rng| {
+        let place = variable("V", ReservationKind::OnDemand, rng.u32(4..8));
+        let plan = plan((0..6).map(|_| Wish { seats: rng.u32(1..6), ..cell("cluster", place.clone()) }));
+        let failing = rng.choice([0.5, 1.0]).unwrap();
+        let cloud = Cloud::new(move |call| match call.op {
+            Op::Modify if rng.f32() < failing => rng.choice([Luck::ReplyLost, Luck::Refused(Cause::Capacity)]).unwrap(),
+            _ => delay(&mut rng, call),
+        });
+        assert_eq!(plan.run(&cloud).await.tidy_exit(), 0);
+    });
+}
+
+#[test]
 fn a_seed_repeats_its_run() {
     let calls = async |mut rng: Rng| {
         let cloud = with_blocks(Cloud::new(storm(rng.fork())));

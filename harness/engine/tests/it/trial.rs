@@ -9,7 +9,9 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::json;
 use shakedown_engine::{Job, Key, Options, Setup, TEARDOWN};
-use shakedown_journal::{Ending, Event, Fate, Fault, Journal, Listener, Outcome, Run, RunInfo, Secrets, TargetKind};
+use shakedown_journal::{
+    Ending, Event, Fate, Fault, Journal, Listener, Outcome, Resource, ResourceRecord, Run, RunInfo, Secrets, TargetKind,
+};
 use shakedown_scenario::{Project, Scenario};
 use shakedown_scheduler::Limits;
 use shakedown_suite::{Cell, Place, Platform, ReservationKind, ReservationPart, ReservationRequest, Test};
@@ -227,10 +229,16 @@ impl Trial {
         assert_eq!(self.run.ending, Ending::Ended);
         let standing = self.run.resources.iter().find(|record| record.fate == Fate::Standing);
         assert!(standing.is_none(), "the run never tried to remove {standing:?}");
-        let kept = |record: &&shakedown_journal::ResourceRecord| record.fate == Fate::Kept;
+        let kept = |record: &&ResourceRecord| record.fate == Fate::Kept;
         let mut kept = self.run.resources.iter().filter(kept).map(|record| &record.resource);
-        assert!(!kept.any(|resource| matches!(resource, shakedown_journal::Resource::Reservation { .. })));
+        assert!(!kept.any(|resource| matches!(resource, Resource::Reservation { .. })));
         let state = self.cloud.state();
+        for cluster in self.run.cells.iter().filter_map(|record| record.kept.as_ref()?.cluster.as_ref()) {
+            assert!(
+                state.things.iter().all(|thing| thing.name != *cluster || thing.gone.is_none()),
+                "{cluster} was kept"
+            );
+        }
         let ended = state.records[&self.context.id].known.iter().filter_map(|line| match line.event {
             Event::CellEnded { cell, .. } => Some(cell),
             _ => None,

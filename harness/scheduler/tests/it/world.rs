@@ -222,7 +222,7 @@ impl World<'_> {
                 let hold = self.holds.get_mut(&id).expect("cancels a hold that does not exist");
                 assert!(!hold.busy, "two actions in flight");
                 let abandons = self.present.values().any(|cell| cell.hold == Some(id));
-                assert!(!abandons || self.stopped || self.now >= hold.until, "cancels a hold that is in use");
+                assert!(!abandons || self.stopped, "cancels a hold that is in use");
                 (hold.busy, hold.cancelled) = (true, true);
                 self.answer(Event::Cancelled { hold: id });
             }
@@ -265,7 +265,7 @@ impl World<'_> {
     fn modify(&mut self, id: HoldId, asked: &[u32], until: Duration) {
         let (now, hold) = (self.now, self.holds.get_mut(&id).expect("modifies a hold that does not exist"));
         assert!(!hold.busy, "two actions in flight");
-        assert!(!self.stopped && now < hold.until && !hold.parts.iter().all(is_block));
+        assert!(!self.stopped && now < until && !hold.parts.iter().all(is_block));
         let (mut counts, mut confirmed) = (Vec::new(), until == hold.until || (self.script.extends)(now));
         for (part, &asked) in hold.parts.iter().zip(asked) {
             assert!(asked > 0 && (asked == part.count || !is_block(part)));
