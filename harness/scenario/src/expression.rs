@@ -1,12 +1,13 @@
 //! Expressions: `if`, `requires`, `expect`, `for_each` and captures.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use itertools::Itertools;
 use minijinja::machinery::{Token, ast, parse_expr, tokenize};
 use minijinja::value::ValueKind;
 use minijinja::{ErrorKind, Value};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use shakedown_input::jinja;
@@ -18,6 +19,10 @@ use crate::guard::{Guarded, Path, SEE};
 
 /// A value is shown in at most this many characters.
 const SHOWN: usize = 300;
+
+/// A colour code or the like, as JSON writes it. A sign stands in for it, since it may be why a comparison failed.
+static TERMINAL_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\u001b(\[[0-?]*[ -/]*[@-~])?").expect("it is valid"));
 
 /// A Jinja expression, without `{{ }}`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -63,6 +68,7 @@ impl Evaluation<'_> {
         let known = self.seen.iter().filter(|(_, value)| !value.is_undefined() && value.kind() != ValueKind::Plain);
         let line = |(part, value): &(usize, Value)| {
             let mut shown = secrets.redact(&serde_json::to_string(value).unwrap_or_else(|_| value.to_string()));
+            shown = TERMINAL_CODE.replace_all(&shown, "␛").into_owned();
             if let Some((cut, _)) = shown.char_indices().nth(SHOWN) {
                 shown.replace_range(cut.., "…");
             }

@@ -59,6 +59,8 @@ pub async fn run(args: Args) -> Result {
         .options
         .output_dir
         .or_else(|| folder.parent().filter(|_| options.output_dir.is_some()).map(Path::to_owned));
+    // A few cells' counts would distort the nightly metrics.
+    options.reports = args.options.reports;
     options.target.get_or_insert(earlier.info.target);
     if serde_json::to_string(&(&options, &cells))?.contains("Signature=****") {
         let help = "give its flag again, or if it is in the suite, use `run -c` with the cell's id";

@@ -59,6 +59,13 @@ impl Launch {
         let (target, context, project) = (self.target.clone(), self.context.clone(), self.project.clone());
         let setup = Setup { journal: journal.clone(), target, context, project, options };
         shakedown_engine::run(setup, jobs, self.options.limits(&*self.target), signal).await;
+        // A shard's report does not compare it with the other shards of its own run.
+        let sharded = journal.with_run(|run| run.info.shard.is_some());
+        let history = if sharded {
+            History::load(self.options.output_dir(), self.target.kind(), Some(&self.context.id))
+        } else {
+            history
+        };
         Ok(self.report(journal.with_run(Run::clone), shown, &history).await)
     }
 

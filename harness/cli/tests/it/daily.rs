@@ -119,6 +119,7 @@ fn the_nightly_workflow_runs_each_cell_once_and_tells_new_failures_from_known_on
     // The artifact came from other machines, and the failure's command works on it.
     let command = printed.lines().find(|line| line.contains("shakedown rerun shards/")).unwrap();
     shell(&third, command).exits(0).says("1 cell (1 passed)");
+    assert_eq!(third.journal().info.options.get("reports"), None);
     assert!(moto.stacks(REGION).is_empty());
 }
 

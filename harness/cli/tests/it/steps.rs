@@ -54,6 +54,14 @@ fn a_false_expectation_shows_its_expression_values_output_and_place_in_junit() {
 }
 
 #[test]
+fn colour_codes_and_nul_in_output_leave_no_fragment_in_junit() {
+    let output = [("suites/s/test_a/test_it/output", "\x1b[31mred\x1b[0m \0 ]]>")];
+    let project = play_with("steps:\n  - run: cat output\n    expect: stdout == 'red'", &output, 1);
+    let xml = project.read("reports/latest/test_report.xml");
+    assert!(xml.contains("␛red␛") && !["[31m", "&#27;", "\x1b", "\0"].iter().any(|bad| xml.contains(bad)), "{xml}");
+}
+
+#[test]
 fn a_command_must_exit_0_unless_an_expectation_looks_at_its_exit_code() {
     for script in ["exit 3", "false; true", "false | true", "echo $UNSET"] {
         let project =
