@@ -55,7 +55,7 @@ def steps(bench: Bench) -> Iterator[Row]:
     cost = bench.once(f"run {SUITE}", root)
     lines = map(json.loads, (root / "reports/latest/journal.jsonl").read_text().splitlines())
     # The first step pays for the connection.
-    ends = [datetime.fromisoformat(line["at"]) for line in lines if line["event"] == "step_ended"]
+    ends = [datetime.fromisoformat(line["at"]) for line in lines if "step_ended" in line["event"]]
     each = (ends[STEPS] - ends[0]).total_seconds() / STEPS
     notes = f"{seconds(each)} a step, its command included"
     yield Row("run", f"{STEPS} steps of `true` on a connected node", cost, notes, {"15 ms a step": each < 0.015})

@@ -17,7 +17,7 @@ def synthesize(bench: Bench, root: Path, cells: int, nights: int) -> Path:
 def report(bench: Bench) -> Iterator[Row]:
     chance = random.Random(bench.seed)
     for cells, nights in [(200, 1), (1000, 1), (10_000, 1), (chance.randint(2000, 5000), chance.randint(10, 40))]:
-        cost = bench.median("report .", synthesize(bench, bench.folder(), cells, nights))
+        cost = bench.median("report .", synthesize(bench, bench.folder(), cells, nights), status=1)
         name = f"{cells:,} cells" + (f", after {nights - 1} such nights" if nights > 1 else "")
         yield Row("report", name, cost, goals={"1 s": cost.wall < 1} if cells == 10_000 else {})
 
