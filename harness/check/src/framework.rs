@@ -1,9 +1,7 @@
 //! Runs every validator over what it looks at, and gathers the findings.
 
-use std::num::NonZeroUsize;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread;
 
 use futures::FutureExt;
 use futures::future::join_all;
@@ -14,10 +12,9 @@ use shakedown_suite::{Axis, Cell, Suite};
 use shakedown_target::{Secrets, Target, TargetKind};
 
 use crate::lookups::Lookups;
+use crate::parallel::in_parts;
 use crate::validators::{Check, Probe, VALIDATORS};
 use crate::{Finding, Level, Options, Report, Scenarios};
-
-const CELLS_WORTH_A_THREAD: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -191,19 +188,13 @@ fn synchronous(request: &Request<'_>) -> Gathered {
 
     // Rendering each cell's configurations is nearly all of the work.
     let alike: Vec<_> = alike.into_values().collect();
-    let share =
-        alike.len().div_ceil(thread::available_parallelism().map_or(1, NonZeroUsize::get)).max(CELLS_WORTH_A_THREAD);
     let (mut gathered, mut stacks) = (Gathered::default(), IndexMap::<_, Vec<usize>>::new());
-    thread::scope(|scope| {
-        let workers: Vec<_> = alike.chunks(share).map(|cases| scope.spawn(|| check_cells(request, cases))).collect();
-        for worker in workers {
-            let (found, needed) = worker.join().unwrap_or_else(|panic| resume_unwind(panic));
-            gathered.merge(found);
-            for (name, positions) in needed {
-                stacks.entry((&request.cells[positions[0]].test, name)).or_default().extend(positions);
-            }
+    for (found, needed) in in_parts(&alike, |cases| check_cells(request, cases)) {
+        gathered.merge(found);
+        for (name, positions) in needed {
+            stacks.entry((&request.cells[positions[0]].test, name)).or_default().extend(positions);
         }
-    });
+    }
     for ((test, name), positions) in &stacks {
         let Some(scenario) = request.scenarios.get(test) else { continue };
         let Some(template) = scenario.templates.get(name) else { continue };

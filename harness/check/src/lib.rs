@@ -4,6 +4,7 @@ mod cache;
 mod finding;
 mod framework;
 mod lookups;
+mod parallel;
 mod scenarios;
 mod validators;
 

@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use shakedown_input::Diagnostic;
 use shakedown_scenario::{Project, Scenario};
 use shakedown_suite::{Cell, Selection, Test, Variants};
+
+use crate::parallel::in_parts;
 
 const MAX_CELLS: usize = 1_000_000;
 
@@ -15,11 +18,9 @@ pub struct Scenarios(HashMap<Arc<Test>, Result<Arc<Scenario>, Vec<Diagnostic>>>)
 impl Scenarios {
     /// A scenario that does not load is kept as its faults, which become findings.
     pub fn load(project: &Project, cells: &[Cell]) -> Self {
-        let mut loaded = HashMap::new();
-        for cell in cells {
-            loaded.entry(cell.test.clone()).or_insert_with(|| Scenario::load(project, &cell.test).map(Arc::new));
-        }
-        Self(loaded)
+        let tests = cells.iter().map(|cell| &cell.test).unique().collect_vec();
+        let load = |test: &&Arc<Test>| (Arc::clone(test), Scenario::load(project, test).map(Arc::new));
+        Self(in_parts(&tests, |part| part.iter().map(load).collect_vec()).into_iter().flatten().collect())
     }
 
     /// The selected cells of a suite, with their variants applied, and their scenarios.

@@ -12,8 +12,8 @@ pub struct Template {
     pub parameters: IndexMap<String, Parameter>,
     pub resources: IndexMap<String, Resource>,
     pub outputs: IndexMap<String, Output>,
-    /// The whole document.
-    pub root: Node,
+    /// Where the document starts.
+    pub location: Location,
     /// In bytes.
     pub size: usize,
 }
@@ -74,7 +74,7 @@ impl Template {
         let outputs = section(&root, "Outputs", |location, body| {
             Ok(Output { location, conditional: body.get("Condition").is_some() })
         })?;
-        Ok(Self { parameters, resources, outputs, root, size })
+        Ok(Self { parameters, resources, outputs, location: root.location, size })
     }
 }
 

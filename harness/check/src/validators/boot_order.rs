@@ -9,14 +9,22 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 use shakedown_input::Diagnostic;
+use shakedown_input::template::Resource;
 use shakedown_scenario::{Scenario, StackTemplate};
 
 use crate::framework::Out;
+
+const WAIT_CONDITION: &str = "AWS::CloudFormation::WaitCondition";
 
 type Names<'a> = BTreeSet<&'a str>;
 
 pub(super) fn route_first(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Out<'_>) {
     let resources = &template.declares.resources;
+    let waits =
+        |resource: &Resource| resource.type_name == WAIT_CONDITION || resource.body.get("CreationPolicy").is_some();
+    if !resources.values().any(waits) {
+        return;
+    }
     let bodies: IndexMap<_, _> =
         resources.iter().map(|(name, resource)| (name.as_str(), resource.body.to_json())).collect();
     let graph = Graph::new(&bodies);
@@ -79,7 +87,7 @@ impl<'a> Graph<'a> {
         let instances = self.of_type("AWS::EC2::Instance").chain(self.of_type("AWS::AutoScaling::AutoScalingGroup"));
         let instances: Vec<_> = instances.map(|(name, _)| (name, self.parts(name))).collect();
         let mut awaited = IndexMap::new();
-        for (condition, body) in self.of_type("AWS::CloudFormation::WaitCondition") {
+        for (condition, body) in self.of_type(WAIT_CONDITION) {
             let handles = references(&body["Properties"]["Handle"]);
             // A condition with no handle is signalled by its name: `cfn-signal --resource NAME`.
             let signals = |part: &&Value| match handles.is_empty() {

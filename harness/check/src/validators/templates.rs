@@ -18,7 +18,7 @@ pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut 
     ] {
         if count > limit {
             let fault = Diagnostic::new(format!("the template has {count} {what}, and CloudFormation takes {limit}"));
-            out.error(fault.at(&declares.root.get(what).unwrap_or(&declares.root).location));
+            out.error(fault.at(&declares.location));
         }
     }
 }
