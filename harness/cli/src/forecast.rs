@@ -101,15 +101,7 @@ a:
             estimate: Duration::from_mins(55),
             has_cluster: true,
         };
-        let limits = Limits {
-            per_region: 8,
-            sequential: false,
-            clusters: None,
-            reserves: true,
-            grow_reservations: false,
-            retry_failures: false,
-            max_failures: None,
-        };
+        let limits = Limits::default();
         let prices = [("c5n.18xlarge".into(), 4.0)].into();
         let expected = "\
 Cells           3

@@ -18,7 +18,6 @@ use shakedown_target::Target;
 use crate::refusal::{Refusal, Result};
 use crate::runs::OUTPUT_DIR;
 
-const PARALLELISM: usize = 8;
 const LONGEST_SUFFIX: usize = 40;
 
 /// An option that is not given has its type's default, which is how `rerun` tells what to override.
@@ -228,7 +227,7 @@ impl RunOptions {
 
     pub fn limits(&self, target: &dyn Target) -> Limits {
         Limits {
-            per_region: self.parallelism.map_or(PARALLELISM, NonZeroUsize::get),
+            per_region: self.parallelism.map_or(Limits::default().per_region, NonZeroUsize::get),
             // Cells would disturb each other on one cluster.
             sequential: self.sequential || self.cluster.is_some(),
             clusters: target.cluster_limit(),

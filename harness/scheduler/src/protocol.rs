@@ -42,6 +42,20 @@ pub struct Limits {
     pub max_failures: Option<usize>,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            per_region: 8,
+            sequential: false,
+            clusters: None,
+            reserves: true,
+            grow_reservations: false,
+            retry_failures: false,
+            max_failures: None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Part {
     pub kind: ReservationKind,

@@ -102,8 +102,9 @@ pub(crate) async fn run(engine: Arc<Engine>, start: Start, ended: impl FnOnce(Ve
         };
         tokio::select! { biased; _ = survive(attempt.aftermath(verdict, &mut frame).map(Ok)) => {}, () = hurry => {} }
         attempt.close_steps(0);
+        // First, so that no command of a step is still at work when its `undo` runs.
+        timeout(HEAD_START, attempt.shell.close()).await.ok();
         supply.let_go(keep);
-        attempt.shell.close().await;
         drop(attempt);
         ended(verdict);
         supply.vacated().await
@@ -206,6 +207,7 @@ impl Attempt {
     /// The fault for a time limit that struck, which names what it cut short.
     pub fn timed_out(&self, summary: String) -> Fault {
         let doing = lock(&self.supply.doing).clone();
-        self.trail.explain(Fault::new(Cause::Timeout, format!("{summary} at: {doing}")))
+        let cause = if lock(&self.supply.holdings).awaited > 0 { Cause::SharedStack } else { Cause::Timeout };
+        self.trail.explain(Fault::new(cause, format!("{summary} at: {doing}")))
     }
 }

@@ -139,7 +139,10 @@ impl Supply {
         };
         let kind = Kind { what, region: self.region.clone(), zone: zone.filter(|_| share == Share::Zone) };
         let making = lock(&self.engine.shared).share(kind, identity, make);
-        let made = making.await?;
+        lock(&self.holdings).awaited += 1;
+        let made = making.await;
+        lock(&self.holdings).awaited -= 1;
+        let made = made?;
         self.hold(made.lease.as_ref());
         lock(&self.holdings).kept.stacks.insert(name, made.name.clone());
         Ok(made)

@@ -45,6 +45,8 @@ pub(crate) struct Holdings {
     /// Its own stacks, by the scenario's names.
     pub stacks: BTreeMap<String, (StackSpec, Lease)>,
     pub kept: Kept,
+    /// How many shared stacks it is waiting for, whose slowness is not the fault of the thing under test.
+    pub awaited: usize,
     made_anything: bool,
 }
 

@@ -66,6 +66,9 @@ async fn a_time_limit_that_strikes_during_a_create_leaves_teardown_a_deadline_of
 
     let trial = plan([cell("chain", region())]).run(&unlucky(Op::Await, "top", 1, Luck::Silence)).await;
     assert_eq!((trial.fault(0).cause, trial.tidy_exit()), (Cause::Timeout, 1));
+
+    let trial = plan([cell("image", region())]).run(&unlucky(Op::Await, "api", 1, Luck::Silence)).await;
+    assert_eq!((trial.fault(0).cause, trial.tidy_exit()), (Cause::SharedStack, 3));
 }
 
 #[tokio::test(start_paused = true)]

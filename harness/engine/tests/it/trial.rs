@@ -82,15 +82,7 @@ pub struct Plan {
 }
 
 pub fn plan(cells: impl IntoIterator<Item = Wish>) -> Plan {
-    let limits = Limits {
-        per_region: 8,
-        sequential: false,
-        clusters: None,
-        reserves: true,
-        grow_reservations: false,
-        retry_failures: false,
-        max_failures: None,
-    };
+    let limits = Limits::default();
     let options = Options { key: Some(Key::Own { path: "key".into(), public: "public".into() }), ..Options::default() };
     let cells = cells.into_iter().collect();
     Plan { id: "one", cells, limits, options, time_limit: Duration::from_hours(24), signal: None, accident: None }

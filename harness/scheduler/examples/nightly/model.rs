@@ -67,15 +67,7 @@ pub fn trial(demands: &[Demand], seed: u64) -> Trial {
         ..demand.clone()
     };
     let demands = izip!(demands, &timings).map(guess).collect_vec();
-    let limits = Limits {
-        per_region: SLOTS,
-        sequential: false,
-        clusters: None,
-        reserves: true,
-        grow_reservations: false,
-        retry_failures: false,
-        max_failures: None,
-    };
+    let limits = Limits { per_region: SLOTS, ..Limits::default() };
     let forecast = forecast(&demands, &limits, &timings);
 
     // Reserved cells count for no region, so that crowding them into one cannot raise the bound.

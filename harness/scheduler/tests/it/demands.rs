@@ -14,15 +14,7 @@ pub fn mins(minutes: u64) -> Duration {
 }
 
 pub fn limits(per_region: usize) -> Limits {
-    Limits {
-        per_region,
-        sequential: false,
-        clusters: None,
-        reserves: true,
-        grow_reservations: false,
-        retry_failures: false,
-        max_failures: None,
-    }
+    Limits { per_region, ..Limits::default() }
 }
 
 pub fn part(kind: ReservationKind, instance_type: &str, count: u32) -> ReservationPart {

@@ -61,15 +61,7 @@ pub fn play(script: &Script, case: &Case) -> (Run, Record) {
         project,
         options: Options { key: Some(Key::Given { name: "key".into(), path: "key".into() }), ..Options::default() },
     };
-    let limits = Limits {
-        per_region: 1,
-        sequential: true,
-        clusters: None,
-        reserves: true,
-        grow_reservations: false,
-        retry_failures: false,
-        max_failures: None,
-    };
+    let limits = Limits::default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(shakedown_engine::run(setup, vec![job], limits, std::future::pending()));
     let record = std::mem::take(&mut *stand_in.record.lock().unwrap());
