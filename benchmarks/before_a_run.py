@@ -1,5 +1,6 @@
 """The cases of list, check and plan."""
 
+import json
 import random
 import ssl
 import threading
@@ -65,9 +66,11 @@ def listing(bench: Bench) -> Iterator[Row]:
 
 
 def shipped_inputs(bench: Bench) -> Iterator[tuple[str, Path]]:
-    for count in [200, 2000, 10_000]:
-        yield f"{count:,} cells of the shipped scenarios", of_shipped(bench, count)
-    yield "10,000 of them at random", of_shipped(bench, 10_000, random.Random(bench.seed))
+    chance = random.Random(bench.seed)
+    for shape in [(200, 10, None), (2000, 100, None), (10_000, 10, None), (10_000, 1000, chance)]:
+        root = of_shipped(bench, *shape)
+        tests = len({cell["test"] for cell in json.loads(bench.once(f"list {SUITE} --format json", root).output)})
+        yield f"{shape[0]:,} {'random ' if shape[2] else ''}cells of {tests:,} scenarios", root
 
 
 def checking(bench: Bench) -> Iterator[Row]:

@@ -38,8 +38,8 @@ def of_scenarios(bench: Bench, scenarios: list[Json], regions: int = 4, **dimens
     return root
 
 
-def of_shipped(bench: Bench, count: int, chance: random.Random | None = None) -> Path:
-    """The cells of the shipped nightly, over and over under other suites' names, until there are `count`.
+def of_shipped(bench: Bench, count: int, copies: int, chance: random.Random | None = None) -> Path:
+    """The cells of the shipped nightly, over and over until there are `count`, among `copies` of its tests.
 
     With `chance`, they are drawn at random, move to random regions, and fall into tests of very uneven sizes.
     """
@@ -52,10 +52,10 @@ def of_shipped(bench: Bench, count: int, chance: random.Random | None = None) ->
         (root / shared).symlink_to(REPOSITORY / shared)
     entries = []
     for index in range(count):
-        copy, cell = index // len(nightly), nightly[index % len(nightly)]
+        copy, cell = index // len(nightly) % copies, nightly[index % len(nightly)]
         place = cell["reservation"] or cell["az_id"] or cell["region"]
         if chance:
-            copy, cell = int(chance.paretovariate(0.5)), chance.choice(nightly)
+            copy, cell = int(chance.paretovariate(0.5)) % copies, chance.choice(nightly)
             place = cell["reservation"] or chance.choice(REGIONS)
         suite, name = cell["test"].split("/")
         if not (link := root / f"suites/{suite}-{copy}").exists():

@@ -82,6 +82,10 @@ impl<'de, 'a, I: Iterator<Item = &'a Node>> de::SeqAccess<'de> for Items<I> {
     fn next_element_seed<S: de::DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Diagnostic> {
         self.0.next().map(|node| Reader(node).placed(seed.deserialize(Reader(node)))).transpose()
     }
+
+    fn size_hint(&self) -> Option<usize> {
+        self.0.size_hint().1
+    }
 }
 
 impl<'de, 'a, I: Iterator<Item = &'a Node>> de::MapAccess<'de> for Items<I> {
