@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import after_a_run
 import aws
 import before_a_run
 import local
-import reports
 from measure import Bench, BenchError, Row
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -20,8 +20,8 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "runner": local.runner,
     "smoke": local.smoke,
     "steps": local.steps,
-    "report": reports.report,
-    "history": reports.history,
+    "report": after_a_run.report,
+    "history": after_a_run.history,
     "moto": aws.on_moto,
     "race": aws.race,
     "thousand": aws.thousand,
