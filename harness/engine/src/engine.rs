@@ -5,9 +5,8 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use shakedown_input::Diagnostic;
 use shakedown_journal::{Event, Journal};
-use shakedown_scenario::{Project, StackTemplate};
+use shakedown_scenario::Project;
 use shakedown_target::{Result, RunContext, Target};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
@@ -36,7 +35,6 @@ pub(crate) struct Engine {
     /// By region, in the order in which the run came to use them.
     pub zones_in_use: Mutex<HashMap<String, Vec<String>>>,
     accounts: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
-    templates: Mutex<HashMap<String, Arc<StackTemplate>>>,
     turns: Mutex<HashMap<String, Arc<Semaphore>>>,
     names: AtomicUsize,
 }
@@ -55,8 +53,8 @@ impl Engine {
         let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
         let recorder = Recorder::new(journal, target, context, started, limit);
         let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
-        let (zones_in_use, accounts, templates, turns, names) = Default::default();
-        Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, templates, turns, names })
+        let (zones_in_use, accounts, turns, names) = Default::default();
+        Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, turns, names })
     }
 
     /// Journals the region's account, which must precede anything created there.
@@ -74,15 +72,6 @@ impl Engine {
         let turns =
             lock(&self.turns).entry(region.to_owned()).or_insert_with(|| Semaphore::new(SUBMITTING).into()).clone();
         turns.acquire_owned().await.ok()
-    }
-
-    /// One of the project's templates, read once so that an edit during the run cannot split what is shared.
-    pub fn template(&self, name: &str) -> Result<Arc<StackTemplate>, Diagnostic> {
-        let mut templates = lock(&self.templates);
-        if !templates.contains_key(name) {
-            templates.insert(name.to_owned(), self.project.template(name, None)?.into());
-        }
-        Ok(templates[name].clone())
     }
 
     /// A name that nothing else has, such as `sd-k3x9q2-17-storage`. It is short, since resources derive theirs from it.

@@ -154,7 +154,7 @@ impl Loader<'_> {
                 scenario
                     .inputs
                     .extend([found.path.clone()].into_iter().chain(found.twin.iter().map(|twin| twin.0.clone())));
-                scenario.templates.insert(name.clone(), found.into());
+                scenario.templates.insert(name.clone(), found);
             }
         }
         for name in file.files.values() {
@@ -190,11 +190,13 @@ impl Loader<'_> {
             return self.problem(format!("the step file `{name}` uses itself, or nests too deeply"), &name.location);
         }
         if !self.read.contains_key(&path) {
-            let Some(file) = self.take(read::<StepFile>(&path), &name.location) else { return };
+            let Some(file) = self.take(self.project.read.step_files.get(&path, || read(&path)), &name.location) else {
+                return;
+            };
             self.using.push(path.clone());
             self.steps(scenario, &file.steps);
             self.using.pop();
-            self.read.insert(path.clone(), file.into());
+            self.read.insert(path.clone(), file);
         }
         scenario.step_files.insert(name.location.clone(), self.read[&path].clone());
         scenario.inputs.insert(path);

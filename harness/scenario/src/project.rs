@@ -1,7 +1,8 @@
 //! Where a project's scenarios and templates are, and its settings that concern them.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use globset::GlobMatcher;
 use include_dir::{Dir, include_dir};
@@ -9,7 +10,7 @@ use shakedown_input::template::Template;
 use shakedown_input::{Diagnostic, Located, read_text};
 use shakedown_suite::Facts;
 
-use crate::{External, Peak};
+use crate::{External, Peak, StepFile};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -21,6 +22,34 @@ pub struct Project {
     /// The first whose glob matches a test's name overrides its scenario's `peak_instances`.
     pub peaks: Vec<(GlobMatcher, Located<Peak>)>,
     pub external: Option<Located<External>>,
+    pub read: Arc<ReadFiles>,
+}
+
+/// The files that many scenarios name, each read once. An edit during a run then cannot split what is shared.
+#[derive(Debug, Default)]
+pub struct ReadFiles {
+    templates: Memo<StackTemplate>,
+    pub(crate) step_files: Memo<StepFile>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Memo<T>(Mutex<HashMap<PathBuf, Arc<T>>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Memo<T> {
+    pub fn get(&self, path: &Path, read: impl FnOnce() -> Result<T, Diagnostic>) -> Result<Arc<T>, Diagnostic> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = known().get(path) {
+            return Ok(found.clone());
+        }
+        let value = Arc::new(read()?);
+        Ok(known().entry(path.into()).or_insert(value).clone())
+    }
 }
 
 #[derive(Debug)]
@@ -40,20 +69,23 @@ impl Project {
     }
 
     /// The template `name`: in `beside`, else in the project's templates, else built in.
-    pub fn template(&self, name: &str, beside: Option<&Path>) -> Result<StackTemplate, Diagnostic> {
+    pub fn template(&self, name: &str, beside: Option<&Path>) -> Result<Arc<StackTemplate>, Diagnostic> {
+        let path = beside.map(|folder| folder.join(name)).filter(|path| path.is_file());
+        let path = path.unwrap_or_else(|| self.templates.join(name));
+        self.read.templates.get(&path, || self.read_template(name, &path, beside))
+    }
+
+    fn read_template(&self, name: &str, path: &Path, beside: Option<&Path>) -> Result<StackTemplate, Diagnostic> {
         let twin_of = |path: &Path| path.with_extension("local.yaml");
-        let own =
-            beside.into_iter().chain([&*self.templates]).map(|folder| folder.join(name)).find(|path| path.is_file());
-        let (path, body, twin) = if let Some(path) = own {
-            let twin = twin_of(&path).is_file().then(|| read_text(twin_of(&path))).transpose()?;
-            (path.clone(), read_text(&path)?, twin)
+        let (body, twin) = if path.is_file() {
+            (read_text(path)?, twin_of(path).is_file().then(|| read_text(twin_of(path))).transpose()?)
         } else {
             let built_in = |name: &Path| BUILT_IN.get_file(name)?.contents_utf8().map(str::to_owned);
             let Some(body) = built_in(name.as_ref()) else { return Err(self.no_template(name, beside)) };
-            (self.templates.join(name), body, built_in(&twin_of(name.as_ref())))
+            (body, built_in(&twin_of(name.as_ref())))
         };
-        let twin = twin.map(|twin| (twin_of(&path), twin.into()));
-        Ok(StackTemplate { declares: Template::parse(&body, &path)?, body: body.into(), path, twin })
+        let twin = twin.map(|twin| (twin_of(path), twin.into()));
+        Ok(StackTemplate { declares: Template::parse(&body, path)?, body: body.into(), path: path.into(), twin })
     }
 
     fn no_template(&self, name: &str, beside: Option<&Path>) -> Diagnostic {

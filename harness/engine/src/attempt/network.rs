@@ -34,7 +34,7 @@ impl Supply {
         if let Some(existing) = self.existing(name).await? {
             return Ok(existing);
         }
-        let template = self.engine.template(what).map_err(unsound)?;
+        let template = self.engine.project.template(what, None).map_err(unsound)?;
         offered.retain(|key, _| template.declares.parameters.contains_key(key));
         let request = StackRequest {
             name: name.to_owned(),
