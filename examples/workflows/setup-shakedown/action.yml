@@ -11,4 +11,4 @@ runs:
         key: shakedown-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'harness/**', 'templates/**') }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: rustup update stable && cargo +stable install --locked --path harness/cli
+      run: rustup update stable && cargo +stable install --locked --path .

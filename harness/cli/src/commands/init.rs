@@ -7,7 +7,7 @@ use shakedown_report::say;
 
 use crate::refusal::{Refusal, Result};
 
-static EXAMPLE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/example");
+static EXAMPLE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/harness/cli/example");
 
 #[derive(clap::Args)]
 pub struct Args {

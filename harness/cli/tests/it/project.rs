@@ -24,7 +24,7 @@ pub struct Ran {
 }
 
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+    env!("CARGO_MANIFEST_DIR").into()
 }
 
 impl Project {

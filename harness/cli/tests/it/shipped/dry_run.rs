@@ -43,7 +43,7 @@ fn dry_run(program: &str, configurations: &[Value]) -> Vec<String> {
     let found = std::env::split_paths(&paths).find_map(|folder| folder.join(program).canonicalize().ok());
     let python = found.unwrap_or_else(|| panic!("this test needs {program} on PATH")).with_file_name("python3");
     let mut command = project.program(python);
-    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/shipped/dry_run.py")).args(files);
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/cli/tests/it/shipped/dry_run.py")).args(files);
     let ran = Ran::from(command.env("HOME", project.root()).output().unwrap()).exits(0);
     let replies = ran.stdout.lines().map(str::to_owned).collect_vec();
     assert_eq!(replies.len(), configurations.len(), "{ran:?}");

@@ -79,7 +79,8 @@ impl Script {
     /// The file `name`, over the files that scenarios share.
     pub fn read(name: &str) -> Self {
         let read = |name: &str| -> Self {
-            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/it/shipped/synthetic/{name}.yaml"));
+            let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join(format!("harness/cli/tests/it/shipped/synthetic/{name}.yaml"));
             let text = std::fs::read_to_string(&path).unwrap();
             assert!(text.starts_with("# SYNTHETIC"), "{} is not labelled as synthetic", path.display());
             yaml::from_str(&text, &path).unwrap_or_else(|error| panic!("{error}"))
