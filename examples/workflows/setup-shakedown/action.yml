@@ -8,7 +8,7 @@ runs:
       uses: actions/cache@v4
       with:
         path: ~/.cargo/bin/shakedown
-        key: shakedown-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'harness/**', 'templates/**') }}
+        key: shakedown-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.toml', 'Cargo.lock', 'harness/**', 'templates/**') }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: rustup update stable && cargo +stable install --locked --path .
