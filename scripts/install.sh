@@ -46,7 +46,8 @@ install_for_local_target() {
 # Puts the Python tools on PATH.
 install_for_tests() {
   install_for_local_target
-  system_packages sshd:openssh-server chromium:chromium jq:jq python3:python3
+  system_packages sshd:openssh-server chromium:chromium jq:jq python3:python3 shellcheck:shellcheck \
+    tcsh:tcsh zsh:zsh fish:fish
   command -v cargo-nextest >/dev/null || cargo install --locked cargo-nextest@0.9.143
   venv python 'moto[server]==5.2.7' awscli==1.46.3 boto3==1.45.11 cfn-lint==1.64.0 junitparser==5.0.3 \
     mypy==2.5.0 pytest==9.2.0 ruff==0.17.8
@@ -60,7 +61,7 @@ install_for_tests() {
 
 install_for_lints() {
   install_for_tests
-  system_packages shellcheck:shellcheck npm:npm
+  system_packages npm:npm
   # Debian has no actionlint, and its authors publish none on PyPI.
   if ! command -v actionlint >/dev/null && command -v micromamba >/dev/null; then
     [[ -x $tools/actionlint/bin/actionlint ]] ||
