@@ -7,6 +7,7 @@ $STAND_IN_AUTHORIZED. The configuration decides the rest:
 
 - The head node has a public address only with `Networking.ElasticIp`.
 - With `OnNodeStart`, creation fails. With `DevSettings.Timeouts`, it times out.
+- A file `finding` in $STAND_IN refuses a creation with its text, and a file `address` holds the head node's address.
 - An update that changes `Image` is refused.
 """
 
@@ -68,6 +69,9 @@ def summary(args: argparse.Namespace, arn: str, status: str) -> Json:
 
 def create(args: argparse.Namespace) -> Json:
     config = given(args)
+    if (STATE / "finding").exists():
+        finding = {"level": "ERROR", "type": "SubnetsValidator", "message": (STATE / "finding").read_text()}
+        raise RefusalError({"message": "Invalid cluster configuration.", "configurationValidationErrors": [finding]})
     ec2 = boto3.client("ec2", args.region)
     pairs = ec2.describe_key_pairs(KeyNames=[config["HeadNode"]["Ssh"]["KeyName"]], IncludePublicKey=True)["KeyPairs"]
     for path in os.environ["STAND_IN_AUTHORIZED"].split(os.pathsep):
@@ -96,7 +100,8 @@ def instance(name: str, state: str = "running") -> Json:
 
 def describe(args: argparse.Namespace) -> Json:
     config, status = saved(args), stack(args)["StackStatus"]
-    public = {"publicIpAddress": "127.0.0.1"} if config["HeadNode"]["Networking"].get("ElasticIp") else {}
+    address = (STATE / "address").read_text() if (STATE / "address").exists() else "127.0.0.1"
+    public = {"publicIpAddress": address} if config["HeadNode"]["Networking"].get("ElasticIp") else {}
     reply: Json = {"clusterName": args.cluster_name, "clusterStatus": status, "headNode": instance("head") | public}
     if "OnNodeStart" in config["HeadNode"].get("CustomActions", {}):
         failure = {

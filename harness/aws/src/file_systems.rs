@@ -6,7 +6,7 @@ use std::time::Duration;
 use aws_sdk_efs::types::{LifeCycleState, MountTargetDescription};
 use aws_sdk_fsx::types::FileSystemLifecycle;
 use futures::future::try_join_all;
-use shakedown_target::{Cause, Fault, Outputs, Result};
+use shakedown_target::{Fault, Outputs, Phase, Result, Subject};
 use tokio::time::{Instant, sleep};
 
 use crate::api::CallError;
@@ -28,10 +28,10 @@ enum State {
 
 impl Region {
     /// A scenario can use only a file system whose id is an output or a parameter, so other stacks cost no call.
-    pub async fn outputs(&self, stack: Stack) -> Result<Outputs> {
+    pub async fn outputs(&self, stack: Stack, subject: Subject) -> Result<Outputs> {
         let values = stack.outputs.values().chain(&stack.parameter_values).flat_map(|value| value.split(','));
         let ids: BTreeSet<_> = values.map(str::trim).filter(|value| is_file_system_id(value)).collect();
-        let facts = try_join_all(ids.iter().map(|id| self.await_file_system(id, &stack.id))).await?;
+        let facts = try_join_all(ids.iter().map(|id| self.await_file_system(id, &stack.id, subject))).await?;
         let mut outputs = Outputs::new();
         for (id, facts) in ids.into_iter().zip(facts) {
             for (name, _) in stack.outputs.iter().filter(|(_, value)| *value == id) {
@@ -65,7 +65,7 @@ impl Region {
         Err(Fault::cannot(action, "they are still there after 10 minutes"))
     }
 
-    async fn await_file_system(&self, id: &str, stack_id: &str) -> Result<Facts> {
+    async fn await_file_system(&self, id: &str, stack_id: &str, subject: Subject) -> Result<Facts> {
         let cannot = |error: CallError| error.cannot(format_args!("read file system {id}"));
         loop {
             // The two services' ids look alike.
@@ -76,7 +76,9 @@ impl Region {
             match state {
                 State::Unknown => return Ok(vec![]),
                 State::Usable(facts) => return Ok(facts),
-                State::Broken(why) => return Err(Fault::new(Cause::Stack, format!("cannot use {id}: {why}"))),
+                State::Broken(why) => {
+                    return Err(Phase::Provisioning(subject).refusal(format_args!("cannot use {id}"), &why));
+                }
                 State::Changing => sleep(EVERY).await,
             }
         }

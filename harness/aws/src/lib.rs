@@ -11,7 +11,6 @@ mod objects;
 mod region;
 mod runner;
 mod settings;
-mod shortage;
 mod sign;
 mod stacks;
 mod tags;

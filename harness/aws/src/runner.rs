@@ -10,8 +10,8 @@ use aws_credential_types::Credentials;
 use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use serde_json::json;
-use shakedown_target::{Fault, Result};
-use tempfile::{NamedTempFile, TempDir};
+use shakedown_target::{Fault, Result, RunContext, WatchedFolder};
+use tempfile::NamedTempFile;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::{Keys, causes};
@@ -21,14 +21,14 @@ use crate::region::Region;
 /// It lies outside the run's folder, which CI jobs publish.
 pub struct Profile {
     _renewal: AbortOnDropHandle<()>,
-    folder: TempDir,
+    folder: WatchedFolder,
 }
 
 impl Profile {
-    async fn new(keys: Keys) -> Result<Self> {
+    async fn new(keys: Keys, context: &RunContext) -> Result<Self> {
         let mut written = keys.current().await.map_err(|error| error.cannot("get credentials for the runner"))?;
         let create = || {
-            let folder = private_folder()?;
+            let folder = context.watched_folder()?;
             let file = folder.path().join("keys.json");
             write_keys(&file, &written)?;
             let path =
@@ -68,19 +68,13 @@ fn write_keys(file: &Path, keys: &Credentials) -> io::Result<()> {
     Ok(new.persist(file).map(drop)?)
 }
 
-/// A temporary folder that only this user can enter.
-pub fn private_folder() -> io::Result<TempDir> {
-    let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    tempfile::Builder::new().prefix("shakedown-").permissions(permissions).tempdir()
-}
-
 impl Region {
     /// Without a role of ours, the CLIs find and renew the user's credentials as they always do.
     pub async fn runner_env(&self) -> Result<BTreeMap<String, String>> {
         let mut env = vec![("AWS_REGION", self.name.clone()), ("AWS_DEFAULT_REGION", self.name.clone())];
         env.extend(self.api.config.endpoint_url().map(|url| ("AWS_ENDPOINT_URL", url.into())));
         if let Some(profile) = &self.profile {
-            let profile = profile.get_or_try_init(|| Profile::new(self.api.keys.clone())).await?;
+            let profile = profile.get_or_try_init(|| Profile::new(self.api.keys.clone(), &self.context)).await?;
             env.push(("AWS_CONFIG_FILE", profile.folder.path().join("config").display().to_string()));
             env.push(("AWS_SHARED_CREDENTIALS_FILE", "/dev/null".into()));
             env.extend(["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].map(|name| (name, "shakedown".into())));

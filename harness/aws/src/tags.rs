@@ -31,7 +31,8 @@ impl Tags {
     pub fn tagged(&self, resource: Resource, created: Option<DateTime>) -> Option<Tagged> {
         self.get("aws:cloudformation:stack-id").is_none().then_some(())?;
         let (run, expires) = (self.run()?.into(), self.get(EXPIRES_TAG)?.parse().ok()?);
-        Some(Tagged { resource, run, expires, created: created.and_then(timestamp).unwrap_or_default() })
+        let created = created.and_then(timestamp).unwrap_or_default();
+        Some(Tagged { resource, run, expires, created, protected: self.protect() })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

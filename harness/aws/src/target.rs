@@ -28,7 +28,7 @@ impl Target for Aws {
     }
 
     async fn prepare_clusters(&self) -> Result<()> {
-        clusters::check(&self.settings.pcluster).await
+        clusters::check(&self.settings.pcluster, &self.context).await
     }
 
     async fn account(&self, region: &str) -> Result<Option<String>> {
@@ -60,7 +60,7 @@ impl Target for Aws {
     }
 
     async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
-        self.region(&spec.region).await.await_stack(&spec.name).await
+        self.region(&spec.region).await.await_stack(spec).await
     }
 
     async fn update_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
@@ -91,8 +91,16 @@ impl Target for Aws {
         self.region(&cluster.region).await.nodes(cluster, role).await
     }
 
-    async fn capacity_shortage(&self, cluster: &ClusterRef) -> Option<Fault> {
-        self.region(&cluster.region).await.capacity_shortage(cluster).await
+    async fn forget_addresses(&self, cluster: &ClusterRef) {
+        self.region(&cluster.region).await.forget_head(&cluster.name);
+    }
+
+    async fn capacity_shortage(&self, cluster: &ClusterRef, step: &FailedStep) -> Option<Shortage> {
+        self.region(&cluster.region).await.capacity_shortage(cluster, step).await
+    }
+
+    async fn outage(&self, region: &str) -> Option<String> {
+        self.region(region).await.api.outage()
     }
 
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()> {
@@ -150,12 +158,11 @@ impl Target for Aws {
 
     async fn tagged(&self, region: &str) -> Result<Vec<Tagged>> {
         let region = self.region(region).await;
-        let (stacks, reservations, groups, key_pairs) = tokio::try_join!(
-            region.tagged_stacks(),
+        let (reservations, groups, key_pairs) = tokio::try_join!(
             region.tagged_reservations(),
             region.tagged_placement_groups(),
-            region.tagged_key_pairs(),
+            region.tagged_key_pairs()
         )?;
-        Ok([stacks, reservations, groups, key_pairs].concat())
+        region.with_tagged_stacks([reservations, groups, key_pairs].concat()).await
     }
 }

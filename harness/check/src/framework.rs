@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use shakedown_input::{Diagnostic, Location};
 use shakedown_scenario::{Applies, InstallOptions, Project, Rehearsal, Scenario};
 use shakedown_suite::{Axis, Cell, Suite};
-use shakedown_target::{Secrets, Target, TargetKind};
+use shakedown_target::{Target, TargetKind};
 
 use crate::lookups::Lookups;
 use crate::parallel::in_parts;
@@ -163,7 +163,7 @@ pub async fn check(request: &Request<'_>) -> Report {
         }
     }
 
-    let secrets = Secrets::default();
+    let redact = |text: String| request.project.secrets.redact(&text);
     let finding = |((level, kind, diagnostic), cells): ((_, _, Diagnostic), Concerned)| {
         let mut cells = cells.unwrap_or_default();
         cells.sort_unstable();
@@ -171,7 +171,12 @@ pub async fn check(request: &Request<'_>) -> Report {
         Finding {
             level,
             kind,
-            diagnostic: Diagnostic { message: secrets.redact(&diagnostic.message), ..diagnostic },
+            diagnostic: Diagnostic {
+                message: redact(diagnostic.message),
+                excerpt: diagnostic.excerpt.map(redact),
+                help: diagnostic.help.map(redact),
+                ..diagnostic
+            },
             cells,
         }
     };

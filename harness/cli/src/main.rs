@@ -13,6 +13,8 @@ mod suite_args;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use shakedown_report::Outlet;
 
 use crate::commands::{check, clean, history, init, list, plan, report, rerun, run, schema, shell};
 use crate::refusal::{Refusal, Result};
@@ -68,16 +70,28 @@ fn main() -> ExitCode {
         Command::Schema(args) => schema::run(args),
         Command::Completions { shell } => completions(shell),
     };
-    ExitCode::from(status.unwrap_or_else(Refusal::print))
+    let status = status.unwrap_or_else(Refusal::print);
+    Outlet::finish();
+    ExitCode::from(status)
 }
 
 /// One thread serves any number of cells, since they only wait.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    raise_file_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(work);
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+/// Each running cell holds some descriptors, and the usual soft limit is 1,024. Children inherit the new one, and some
+/// programs close every possible descriptor when they start, so it is not raised further than a run can use.
+fn raise_file_limit() {
+    const ENOUGH: u64 = 65_536;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = current.map(|current| current.max(maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+    setrlimit(Resource::Nofile, Rlimit { current: raised, maximum }).ok();
 }
 
 fn completions(shell: clap_complete::Shell) -> Result {

@@ -34,7 +34,7 @@ impl<E: std::error::Error> From<E> for Refusal {
     }
 }
 
-/// Writes to standard error, which may be closed.
 pub fn complain(level: &str, message: impl Display) {
-    writeln!(std::io::stderr(), "{level}: {}", shakedown_report::plain(&message.to_string())).ok();
+    let line = format!("{level}: {}\n", shakedown_report::plain(&message.to_string()));
+    shakedown_report::Outlet::Stderr.write_all(line.as_bytes()).ok();
 }

@@ -94,7 +94,7 @@ impl Settings {
 /// As a YAML tree, so that a stack is declared here just as in a scenario, with the same errors and places.
 fn node(value: &Spanned<DeValue<'_>>, text: &str) -> Node {
     let at = |offset, content| Node { location: Location::of_offset(FILE_NAME, text, offset), tag: None, content };
-    let quoted = |text: &str| Content::Scalar { text: text.into(), plain: false };
+    let quoted = |text: &str| Content::Scalar { text: text.into(), plain: false, folded: false };
     let content = match value.get_ref() {
         DeValue::String(string) => quoted(string),
         DeValue::Array(items) => Content::List(items.iter().map(|item| node(item, text)).collect()),
@@ -106,7 +106,7 @@ fn node(value: &Spanned<DeValue<'_>>, text: &str) -> Node {
             };
             Content::Map(entries.into_iter().map(entry).collect())
         }
-        _ => Content::Scalar { text: text[value.span()].replace('_', "").into(), plain: true },
+        _ => Content::Scalar { text: text[value.span()].replace('_', "").into(), plain: true, folded: false },
     };
     at(value.span().start, content)
 }

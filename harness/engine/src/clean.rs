@@ -1,17 +1,18 @@
 //! Removes what a run left: by its journal, or by tags alone.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
-use shakedown_journal::{Cause, Fate, Fault, Journal, Resource};
+use shakedown_journal::{Cause, Event, Fate, Fault, Journal, Resource};
 use shakedown_target::{Removal, Result, RunContext, Tagged, Target};
 use tokio::time::timeout;
 
 use crate::TEARDOWN;
-use crate::ledger::Lease;
+use crate::ledger::{Lease, unset};
 use crate::recorder::Recorder;
 
 const ANSWER: Duration = Duration::from_mins(10);
@@ -32,13 +33,32 @@ pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunC
         }
     }
     let recorder = Recorder::new(journal, target, context, Timestamp::now(), TEARDOWN);
+    // An `undo` that cannot run yet may need its stacks when it can. Needs come earlier in the list than their users.
+    let mut waiting = BTreeSet::new();
+    for (id, record) in records.iter().enumerate().rev() {
+        let is_gone = matches!(record.fate, Fate::Removed(_));
+        let reason = match &record.resource {
+            _ if is_gone => None,
+            Resource::Undo { secret_env, .. } => {
+                secret_env.values().find_map(|pieces| recorder.context.secrets.join(pieces).err()).map(unset)
+            }
+            _ => None,
+        };
+        if reason.is_some() || waiting.contains(&id) {
+            waiting.extend(record.needs.iter().copied().chain([id]));
+            let reason = reason.unwrap_or_else(|| "it stays for an `undo` that waits for its secret".into());
+            if !is_gone {
+                recorder.record(Event::Leaked { id, reason });
+            }
+        }
+    }
     // One that is gone passes on what it needed, since its users may use that too.
     let mut leases: Vec<Vec<Lease>> = Vec::with_capacity(records.len());
     for (id, record) in records.iter().enumerate() {
         let needs = record.needs.iter().flat_map(|&need| &leases[need]).cloned().unique_by(Lease::id).collect();
-        leases.push(match record.fate {
-            Fate::Removed(_) => needs,
-            _ => vec![recorder.adopt(id, record.resource.clone(), record.cell, needs)],
+        leases.push(match matches!(record.fate, Fate::Removed(_)) || waiting.contains(&id) {
+            true => needs,
+            false => vec![recorder.adopt(id, record.resource.clone(), record.cell, needs)],
         });
     }
     drop(leases);
@@ -46,12 +66,21 @@ pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunC
     Ok(())
 }
 
-/// What carries our tags in these regions and is past its expiry, and the regions that could not be searched.
-pub async fn expired(target: &dyn Target, regions: &[String], now: Timestamp) -> (Vec<Tagged>, Vec<Fault>) {
+/// What carries our tags and is past its expiry.
+pub struct Expired {
+    pub removable: Vec<Tagged>,
+    /// What is tagged `DO-NOT-DELETE`, and what that is built on.
+    pub spared: Vec<Tagged>,
+    /// One for each region that could not be searched.
+    pub faults: Vec<Fault>,
+}
+
+pub async fn expired(target: &dyn Target, regions: &[String], now: Timestamp) -> Expired {
     let found = join_all(regions.iter().map(|region| target.tagged(region))).await;
     let (found, faults): (Vec<_>, _) = found.into_iter().partition_result();
     let found = found.into_iter().flatten().filter(|tagged| tagged.expires < now);
-    (found.unique_by(|tagged| tagged.resource.clone()).collect(), faults)
+    let (spared, removable) = found.unique_by(|tagged| tagged.resource.clone()).partition(|tagged| tagged.protected);
+    Expired { removable, spared, faults }
 }
 
 /// Tags do not say what needs what, so a run's resources go in the reverse order of their creation, after those that
@@ -64,8 +93,12 @@ pub async fn remove_expired(target: &dyn Target, found: Vec<Tagged>) -> Vec<(Tag
     let groups =
         found.into_iter().into_group_map_by(|tagged| (tagged.run.clone(), tagged.resource.region().to_owned()));
     let groups = groups.into_values().map(async |group| {
-        let costly =
-            |tagged: &Tagged| matches!(tagged.resource, Resource::Cluster { .. } | Resource::Reservation { .. });
+        let costly = |tagged: &Tagged| {
+            matches!(
+                tagged.resource,
+                Resource::Cluster { .. } | Resource::Reservation { .. } | Resource::Suffixed { .. }
+            )
+        };
         let (first, rest): (Vec<_>, Vec<_>) = group.into_iter().partition(costly);
         let mut results = join_all(first.into_iter().map(remove)).await;
         // Placement groups and key pairs last, since a stack's instances may be in or use them.

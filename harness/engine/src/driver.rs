@@ -81,6 +81,7 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
             };
         }
         drop(driver);
+        lock(&engine.parked).clear();
         lock(&engine.shared).clear();
         engine.finish().await;
     };
@@ -175,6 +176,8 @@ impl Driver {
                 (fault.outcome(), Some(fault))
             }
         });
+        let parked = lock(&self.engine.parked).remove(index);
+        parked.filter(|_| outcome == Outcome::Failed).into_iter().for_each(|parked| parked.keep(&self.engine, *index));
         self.engine.record(Line::CellEnded { cell: *index, outcome, fault });
         lock(&self.engine.shared).forget(attempt::interests(cell, &work.scenario));
     }

@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use shakedown_journal::{Event, Journal};
 use shakedown_scenario::Project;
-use shakedown_target::{Result, RunContext, Target};
+use shakedown_target::{Result, RunContext, Target, name_start};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::Options;
+use crate::attempt::Parked;
 use crate::recorder::{Recorder, lock};
 use crate::shared::Registry;
 
@@ -34,6 +35,8 @@ pub(crate) struct Engine {
     pub shared: Mutex<Registry>,
     /// By region, in the order in which the run came to use them.
     pub zones_in_use: Mutex<HashMap<String, Vec<String>>>,
+    /// By the cell's position in the journal.
+    pub parked: Mutex<HashMap<usize, Parked>>,
     accounts: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
     turns: Mutex<HashMap<String, Arc<Semaphore>>>,
     names: AtomicUsize,
@@ -53,8 +56,8 @@ impl Engine {
         let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
         let recorder = Recorder::new(journal, target, context, started, limit);
         let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
-        let (zones_in_use, accounts, turns, names) = Default::default();
-        Arc::new(Self { recorder, project, options, shared, zones_in_use, accounts, turns, names })
+        let (zones_in_use, parked, accounts, turns, names) = Default::default();
+        Arc::new(Self { recorder, project, options, shared, zones_in_use, parked, accounts, turns, names })
     }
 
     /// Journals the region's account, which must precede anything created there.
@@ -76,10 +79,10 @@ impl Engine {
 
     /// A name that nothing else has, such as `sd-k3x9q2-17-storage`. It is short, since resources derive theirs from it.
     pub fn name(&self, kind: &str) -> String {
-        let run = self.context.id.rsplit('-').next().unwrap_or_default();
+        let run = name_start(&self.context.id);
         let number = (self.names.fetch_add(1, Ordering::Relaxed) + 1).to_string();
         let kind: String = kind.chars().filter(char::is_ascii_alphanumeric).take(10).collect();
-        let parts = ["sd", run, &number, &kind, self.options.suffix.as_deref().unwrap_or_default()];
+        let parts = [&*run, &number, &kind, self.options.suffix.as_deref().unwrap_or_default()];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
     }
 }

@@ -137,6 +137,10 @@ impl Lease {
     }
 }
 
+pub(crate) fn unset(variable: &str) -> String {
+    format!("its `undo` needs the secret in the environment variable `{variable}`: set that, and run `clean` again")
+}
+
 impl Drop for Held {
     fn drop(&mut self) {
         let (entry, needs) = (self.entry.clone(), std::mem::take(&mut self.needs));
@@ -173,16 +177,23 @@ impl Entry {
 
     async fn request_removal(&self) -> Result<Removal> {
         let Recorder { target, context, .. } = &*self.recorder;
-        let Resource::Undo { region, command, env, folder, .. } = &self.resource else {
+        let Resource::Undo { region, command, env, secret_env, folder, .. } = &self.resource else {
             return target.remove(&self.resource, &context.id).await;
         };
-        let folder = context.folder.join(folder);
-        // A run's folder may come back from a CI job's artifacts without its private part.
-        std::fs::create_dir_all(&folder)
-            .map_err(|error| Fault::cannot(format_args!("make {}", folder.display()), error))?;
+        let mut folder = context.folder.join(folder);
+        // A run's folder may come back from a CI job's artifacts without its private part, or not be writable.
+        if std::fs::create_dir_all(&folder).is_err() {
+            folder = std::env::temp_dir();
+        }
         let log = context.folder.join(format!("undo-{}.log", self.id));
         let mut all = target.runner_env(region).await?;
         all.extend(env.clone());
+        for (key, pieces) in secret_env {
+            all.insert(
+                key.clone(),
+                context.secrets.join(pieces).map_err(|name| Fault::new(Cause::Input, unset(name)))?,
+            );
+        }
         let shell = target.shell(&folder);
         let output = shell.run(None, &Command { script: command.clone(), env: all, folder, log: log.clone() }).await;
         shell.close().await;

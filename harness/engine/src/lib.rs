@@ -11,12 +11,14 @@ mod options;
 mod recorder;
 mod shared;
 mod steps;
+mod suspensions;
 mod zones;
 
 pub use attempt::{ATTEMPT_SPAN, external_variants};
-pub use clean::{clean, expired, remove_expired};
+pub use clean::{Expired, clean, expired, remove_expired};
 pub use driver::run;
 pub use engine::Setup;
 pub use job::{Job, Work};
 pub use options::{BUCKET_STACK, Key, Options, VPC_STACK};
 pub use recorder::{PRIVATE_FOLDER, TEARDOWN};
+pub use suspensions::Suspensions;

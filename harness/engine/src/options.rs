@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use shakedown_scenario::InstallOptions;
 
+use crate::Suspensions;
+
 /// What [`Options::existing`] calls the stacks behind `network` and `bucket`.
 pub const VPC_STACK: &str = "network:vpc";
 pub const BUCKET_STACK: &str = "files:bucket";
@@ -26,6 +28,7 @@ pub struct Options {
     pub install: InstallOptions,
     /// Added to the external command's arguments.
     pub external_arguments: Vec<String>,
+    pub suspensions: Suspensions,
 }
 
 #[derive(Clone, Debug)]

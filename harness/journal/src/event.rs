@@ -14,7 +14,7 @@ use shakedown_suite::Cell;
 use crate::{Fault, Outcome, Resource, ResourceId};
 
 /// The version of the format that this build writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Line {
@@ -99,6 +99,10 @@ pub enum Event {
     Leaked {
         id: ResourceId,
         reason: String,
+    },
+    /// It was left behind, and the user has taken it over.
+    Forgotten {
+        id: ResourceId,
     },
     /// Left on purpose, until `clean`.
     ResourceKept {
@@ -212,4 +216,7 @@ pub struct Kept {
     pub bastion: Option<String>,
     /// The nodes that the scenario named: `USER@HOST[:PORT]` of each hop, the node's last.
     pub nodes: BTreeMap<String, Vec<String>>,
+    /// The number of the attempt that was kept, if it is not the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<usize>,
 }

@@ -88,11 +88,14 @@ pub struct Fault {
     /// `file:line` of the step or declaration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// Whether it may pass by itself, so that another attempt is worth making.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub transient: bool,
 }
 
 impl Fault {
     pub fn new(cause: Cause, summary: impl Into<String>) -> Self {
-        Self { cause, summary: summary.into(), detail: String::new(), location: None }
+        Self { cause, summary: summary.into(), detail: String::new(), location: None, transient: false }
     }
 
     /// "cannot ACTION: ERROR", blamed on the infrastructure.

@@ -95,7 +95,10 @@ impl Run {
 
     /// Takes in one line. `None` means that it names a cell, attempt or resource that the run does not have.
     pub fn apply(&mut self, Line { at, event }: Line) -> Option<()> {
-        if !matches!(event, Event::Removing { .. } | Event::Removed { .. } | Event::Leaked { .. }) {
+        if !matches!(
+            event,
+            Event::Removing { .. } | Event::Removed { .. } | Event::Leaked { .. } | Event::Forgotten { .. }
+        ) {
             self.last_seen = at;
         }
         match event {
@@ -138,7 +141,7 @@ impl Run {
             Event::Created { id } => self.resources.get_mut(id)?.created = Some(at),
             Event::Resized { id, count } => self.resources.get_mut(id)?.resized.push((at, count)),
             Event::Removing { id } => self.resources.get_mut(id)?.removing = Some(at),
-            Event::Removed { id } => self.resources.get_mut(id)?.fate = Fate::Removed(at),
+            Event::Removed { id } | Event::Forgotten { id } => self.resources.get_mut(id)?.fate = Fate::Removed(at),
             Event::Leaked { id, reason } => self.resources.get_mut(id)?.fate = Fate::Leaked(reason),
             Event::ResourceKept { id } => self.resources.get_mut(id)?.fate = Fate::Kept,
             Event::Stopping { reason, signal } => {
@@ -176,6 +179,13 @@ impl CellRecord {
 
     pub fn first_failure(&self) -> Option<&Fault> {
         self.attempts.iter().filter_map(|attempt| attempt.fault.as_ref()).find(|f| f.outcome() == Outcome::Failed)
+    }
+
+    /// What was kept, with the number of its attempt, counted from 1.
+    pub fn kept_attempt(&self) -> Option<(&Kept, usize, &Attempt)> {
+        let kept = self.kept.as_ref()?;
+        let number = kept.attempt.unwrap_or(self.attempts.len());
+        Some((kept, number, self.attempts.get(number.checked_sub(1)?)?))
     }
 
     /// Its folder, relative to the run's. The position keeps apart ids that differ only in what a name cannot hold.

@@ -12,6 +12,6 @@ pub use event::{Event, FORMAT, Kept, Line, RunInfo, Shard, Site, Step, StepStatu
 pub use fault::{Cause, Fault, Outcome};
 pub use file::{FILE_NAME, JournalError, JournalFile, is_live, read};
 pub use fold::{Attempt, CellRecord, Ending, Fate, ResourceRecord, Run};
-pub use resource::{Resource, ResourceId};
+pub use resource::{Piece, Resource, ResourceId};
 pub use secrets::{Redactor, Secrets};
 pub use writer::{Journal, Listener, Sink};

@@ -54,11 +54,35 @@ pub enum Resource {
         step: String,
         command: String,
         env: BTreeMap<String, String>,
+        /// The rest of its environment, which holds secrets.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        secret_env: BTreeMap<String, Vec<Piece>>,
         folder: PathBuf,
     },
 }
 
+/// A part of a value that is recorded without its secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Piece {
+    Text(String),
+    /// The value of this variable of the runner's environment.
+    Variable(String),
+}
+
 impl Resource {
+    /// Its name, for one that carries our tags.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Stack { name, .. }
+            | Self::Cluster { name, .. }
+            | Self::Reservation { name, .. }
+            | Self::PlacementGroup { name, .. }
+            | Self::KeyPair { name, .. } => Some(name),
+            Self::Objects { .. } | Self::Suffixed { .. } | Self::Undo { .. } => None,
+        }
+    }
+
     pub fn region(&self) -> &str {
         match self {
             Self::Stack { region, .. }

@@ -1,9 +1,11 @@
 //! Keeps secrets out of the journal, logs and reports.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use regex::bytes::{Regex, RegexBuilder};
+
+use crate::Piece;
 
 /// Hiding anything shorter would garble the logs and give the secret away by the gaps.
 const SHORTEST: usize = 4;
@@ -17,23 +19,70 @@ const SIGNATURES: &str =
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<Mutex<Known>>);
 
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Secrets")
+    }
+}
+
 #[derive(Default)]
 struct Known {
-    values: BTreeSet<String>,
+    lines: BTreeSet<String>,
+    /// The environment variables among them: names by value.
+    variables: BTreeMap<String, String>,
     pattern: Option<Arc<Regex>>,
 }
 
 impl Secrets {
-    /// Each line of `value` is hidden from now on, also as JSON and Rust quote it.
+    /// Each line of `value` is hidden from now on, however it is quoted.
     pub fn add(&self, value: &str) {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known();
         for line in value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST) {
-            for quoted in [format!("\"{line}\""), format!("{line:?}"), serde_json::Value::from(line).to_string()] {
-                if known.values.insert(quoted[1..quoted.len() - 1].to_owned()) {
-                    known.pattern = None;
-                }
+            if known.lines.insert(line.to_owned()) {
+                known.pattern = None;
             }
         }
+    }
+
+    /// Hides the value of an environment variable, which [`Self::pieces`] can then name.
+    pub fn add_variable(&self, name: &str, value: &str) {
+        self.add(value);
+        if self.are_in(value) {
+            self.known().variables.insert(value.to_owned(), name.to_owned());
+        }
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.pattern().is_match(text.as_bytes())
+    }
+
+    /// `text` with the names of variables in place of their values. `None` if it holds a secret that has no name.
+    pub fn pieces(&self, mut text: &str) -> Option<Vec<Piece>> {
+        let (variables, mut pieces) = (self.known().variables.clone(), vec![]);
+        loop {
+            let found = variables.iter().filter_map(|(value, name)| Some((text.find(value)?, value.len(), name)));
+            let first = found.min_by_key(|(start, length, _)| (*start, std::cmp::Reverse(*length)));
+            let before = &text[..first.map_or(text.len(), |(start, ..)| start)];
+            if self.are_in(before) {
+                return None;
+            }
+            pieces.extend((!before.is_empty()).then(|| Piece::Text(before.to_owned())));
+            let Some((start, length, name)) = first else { return Some(pieces) };
+            pieces.push(Piece::Variable(name.clone()));
+            text = &text[start + length..];
+        }
+    }
+
+    /// The text that [`Self::pieces`] took apart, or the name of a variable that is not set.
+    pub fn join<'a>(&self, pieces: &'a [Piece]) -> Result<String, &'a str> {
+        let text = |piece: &'a Piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Variable(name) => {
+                let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+                value.inspect(|value| self.add_variable(name, value)).ok_or(name.as_str())
+            }
+        };
+        pieces.iter().map(text).collect()
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -49,18 +98,65 @@ impl Secrets {
         self.pattern().replace_all(bytes, &b"${1}****"[..]).into_owned()
     }
 
+    fn known(&self) -> std::sync::MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn pattern(&self) -> Arc<Regex> {
-        let Known { values, pattern } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Known { lines, pattern, .. } = &mut *self.known();
         let build = || {
             // In reverse order a value comes before its own prefixes, so the longer one is hidden whole.
             let choices: Vec<_> =
-                values.iter().rev().map(|value| regex::escape(value)).chain([SIGNATURES.into()]).collect();
+                lines.iter().rev().map(|line| quoted_any_way(line)).chain([SIGNATURES.into()]).collect();
             Arc::new(
                 RegexBuilder::new(&choices.join("|")).size_limit(usize::MAX).build().expect("escaped text is valid"),
             )
         };
         pattern.get_or_insert_with(build).clone()
     }
+}
+
+/// Encoders differ in which characters they escape, so each character may be written in any of its ways.
+fn quoted_any_way(line: &str) -> String {
+    let (mut pattern, mut after_sign) = (String::new(), false);
+    for character in line.chars() {
+        let is_sign = !character.is_ascii_alphanumeric();
+        if (is_sign || after_sign) && !pattern.is_empty() {
+            // A shell's word may close one quotation and open another around a sign.
+            pattern += r#"(?:\\*["']){0,2}?"#;
+        }
+        pattern += &if is_sign { format!("(?:{})", escapes(character).join("|")) } else { character.into() };
+        after_sign = is_sign;
+    }
+    pattern
+}
+
+/// The ways to write a character in XML, URLs, JSON, Python, Rust and shells. A text may be quoted more than once.
+fn escapes(character: char) -> Vec<String> {
+    let (text, code) = (character.to_string(), u32::from(character));
+    let each_byte = |write: fn(u8) -> String| text.bytes().map(write).collect::<String>();
+    let entity = match character {
+        '&' => "amp|",
+        '<' => "lt|",
+        '>' => "gt|",
+        '"' => "quot|",
+        '\'' => "apos|",
+        _ => "",
+    };
+    let mut ways = vec![
+        format!("&(?:amp;)*(?:{entity}#0*{code}|(?i-u:#x0*{code:x}));"),
+        each_byte(|byte| format!("%(?:25)*(?i-u:{byte:02x})")),
+        text.encode_utf16().map(|unit| format!(r"\\+u(?i-u:{unit:04x})")).collect(),
+        format!(r"\\+(?i-u:u\{{{code:x}\}}|u{code:08x}|x{code:02x})"),
+        each_byte(|byte| format!(r"\\+(?i-u:x{byte:02x}|{byte:03o})")),
+        format!(r"\\*{}", regex::escape(&text)),
+    ];
+    match character {
+        ' ' => ways.push(r"\+".into()),
+        '\t' => ways.push(r"\\+t".into()),
+        _ => {}
+    }
+    ways
 }
 
 pub struct Redactor {

@@ -78,8 +78,9 @@ impl Journal {
     fn redact(&self, event: &mut Event) {
         let texts = match event {
             Event::AttemptEnded { fault: Some(fault), .. } | Event::CellEnded { fault: Some(fault), .. } => {
-                vec![&mut fault.summary, &mut fault.detail]
+                [&mut fault.summary, &mut fault.detail].into_iter().chain(&mut fault.location).collect()
             }
+            Event::CellKept { kept, .. } => kept.nodes.values_mut().flatten().chain(&mut kept.bastion).collect(),
             Event::StepEnded { step, .. } => vec![&mut step.name],
             Event::Doing { what: text, .. }
             | Event::Note { message: text, .. }

@@ -84,6 +84,10 @@ impl Target for Local {
         Arc::new(Ssh::new(folder, &self.context).patience(SSH_PATIENCE).proxy(twin::way_to))
     }
 
+    fn proxy(&self, hop: &Hop) -> Option<Vec<String>> {
+        twin::way_to(hop)
+    }
+
     fn cluster_limit(&self) -> Option<usize> {
         Some(self.settings.max_clusters.map_or_else(runner::cluster_limit, NonZeroUsize::get))
     }
@@ -109,15 +113,15 @@ impl Target for Local {
     }
 
     async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
-        Ok(twin::submit(self, spec).await?)
+        twin::submit(self, spec).await
     }
 
     async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
-        twin::outputs(self, &spec.region, &spec.name).await
+        twin::outputs(self, &spec.region, &spec.name, spec.subject).await
     }
 
     async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs> {
-        twin::outputs(self, region, name).await.map_err(|failure| failure.fault)
+        twin::outputs(self, region, name, Subject::SharedStack).await.map_err(|failure| failure.fault)
     }
 
     async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {

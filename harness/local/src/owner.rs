@@ -124,7 +124,13 @@ pub(crate) async fn tagged(podman: &Podman, region: &str) -> Result<Vec<Tagged>>
             _ => (Owner::cluster(region, name), Resource::Cluster { region: region.into(), name: name.into() }),
         };
         let (run, expires) = (volume.label(RUN_TAG)?.into(), volume.label(EXPIRES_TAG)?.parse().ok()?);
-        (volume.name == name_of(&owner.id())).then_some(Tagged { resource, run, expires, created: volume.created_at })
+        (volume.name == name_of(&owner.id())).then_some(Tagged {
+            resource,
+            run,
+            expires,
+            created: volume.created_at,
+            protected: false,
+        })
     });
     Ok(found.collect())
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use shakedown_target::NO_AWS;
+
 /// Clusters mostly wait, so a core carries several; more would stretch Slurm's time-outs while they all boot.
 const CLUSTERS_PER_CORE: usize = 4;
 const BYTES_PER_CLUSTER: u64 = 512 << 20;
-/// No URL, so a client stops before it opens a connection, and shows this as the reason.
-const NO_ENDPOINT: &str = "the local target has no AWS";
 
 pub(crate) fn cluster_limit() -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -21,7 +21,7 @@ pub(crate) fn environment(region: &str) -> BTreeMap<String, String> {
     let is_aws =
         |name: &String| name.starts_with("AWS_") && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let blanked = inherited.filter(is_aws).map(|name| {
-        let value = if name.starts_with("AWS_ENDPOINT_URL") { NO_ENDPOINT } else { "" };
+        let value = if name.starts_with("AWS_ENDPOINT_URL") { NO_AWS } else { "" };
         (name, value.into())
     });
     let set = [
@@ -31,7 +31,7 @@ pub(crate) fn environment(region: &str) -> BTreeMap<String, String> {
         ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
         ("BOTO_CONFIG", "/dev/null"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
-        ("AWS_ENDPOINT_URL", NO_ENDPOINT),
+        ("AWS_ENDPOINT_URL", NO_AWS),
         ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false"),
         ("AWS_REGION", region),
         ("AWS_DEFAULT_REGION", region),

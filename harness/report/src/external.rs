@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use roxmltree::{Document, Node};
-use shakedown_journal::{Cause, Fault, Outcome};
+use shakedown_journal::{Cause, Fault, Outcome, Secrets};
 
 use crate::text::{clip, one_line};
 
 /// The end of a traceback says the most. The whole of it stays in the command's own file.
 const MOST_DETAIL: usize = 16 << 10;
+const SUITES: [&str; 2] = ["testsuite", "testsuites"];
+/// The attributes that a verdict rests on.
+const VERDICT_ATTRIBUTES: [&str; 6] = ["status", "result", "tests", "failures", "errors", "time"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
@@ -41,9 +44,27 @@ pub fn read(path: &Path) -> Result<Vec<Case>, Fault> {
         return Err(unusable("it has no test case".into()));
     }
     let claims = |name| document.descendants().any(|node| node.attribute(name).is_some_and(|number| number != "0"));
+    // Maven and Ant write what broke outside any test straight into the suite.
+    let in_suite = |node: &Node| node.parent().is_some_and(|parent| SUITES.contains(&parent.tag_name().name()));
+    for node in
+        document.descendants().filter(|node| in_suite(node) && ["error", "failure"].contains(&node.tag_name().name()))
+    {
+        let cause = if node.has_tag_name("failure") { Cause::Step } else { Cause::Infrastructure };
+        cases.push(Case { name: "the suite".into(), fault: Some(fault(node, cause)), ..case(node) });
+    }
     let all_green = !cases.iter().any(|case| matches!(outcome(case), Outcome::Failed | Outcome::Error));
     if all_green && (claims("failures") || claims("errors")) {
         return Err(unusable("it counts failures or errors that none of its test cases shows".into()));
+    }
+    for suite in document.descendants().filter(|node| SUITES.contains(&node.tag_name().name())) {
+        let shown = suite.descendants().filter(|node| node.has_tag_name("testcase")).count();
+        // pytest counts a test whose teardown broke twice, but then there is an error to show.
+        if let Some(counted) = suite.attribute("tests").and_then(|count| count.trim().parse::<usize>().ok())
+            && all_green
+            && shown < counted
+        {
+            return Err(unusable(format!("it counts {counted} tests, but has only {shown}")));
+        }
     }
     cases.extend(cut_short.into_iter().map(|node| Case {
         name: "unnamed".into(),
@@ -80,10 +101,55 @@ fn case(node: Node) -> Case {
     Case {
         name: attribute(node, "name"),
         time: node.attribute("time").and_then(|time| Duration::try_from_secs_f64(time.parse().ok()?).ok()),
-        fault: kinds.into_iter().find_map(|(tag, cause)| Some(fault(child(tag)?, cause))),
+        fault: kinds
+            .into_iter()
+            .find_map(|(tag, cause)| Some(fault(child(tag)?, cause)))
+            .or_else(|| stated_fault(node)),
         properties: properties.map(|node| (attribute(node, "name"), attribute(node, "value"))).collect(),
         output: ["system-out", "system-err"].into_iter().filter_map(child).map(text_of).join("\n"),
     }
+}
+
+/// GoogleTest, CTest, Bazel and Ginkgo say in an attribute how a case ended. A word that we do not know is no pass.
+fn stated_fault(case: Node) -> Option<Fault> {
+    ["result", "status"].into_iter().find_map(|attribute| {
+        let word = case.attribute(attribute)?;
+        let cause = match word.to_lowercase().replace([' ', '_', '-'], "").as_str() {
+            "" | "run" | "pass" | "passed" | "success" | "successful" | "succeeded" | "ok" | "completed" => {
+                return None;
+            }
+            "fail" | "failed" | "failure" | "timeout" | "timedout" | "panicked" => Cause::Step,
+            "skip" | "skipped" | "disabled" | "ignored" | "pending" | "suppressed" => Cause::NotApplicable,
+            _ => Cause::Infrastructure,
+        };
+        Some(Fault::new(
+            cause,
+            format!("the {attribute} of {} is `{word}`", case.attribute("name").unwrap_or("a case")),
+        ))
+    })
+}
+
+/// A JUnit file with the secrets taken out of its texts. Its markup stays, whatever letters a secret has.
+pub fn without_secrets(xml: &str, secrets: &Secrets) -> String {
+    fn write(node: Node, secrets: &Secrets, out: &mut String) {
+        let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        if !node.is_element() {
+            return out.extend(node.text().filter(|_| node.is_text()).map(|text| escape(&secrets.redact(text))));
+        }
+        *out += &format!("<{}", node.tag_name().name());
+        for attribute in node.attributes().filter(|attribute| attribute.namespace().is_none()) {
+            let (name, value) = (attribute.name(), attribute.value());
+            let value = if VERDICT_ATTRIBUTES.contains(&name) { value.into() } else { secrets.redact(value) };
+            *out += &format!(" {name}=\"{}\"", escape(&value).replace('"', "&quot;").replace('\n', "&#10;"));
+        }
+        out.push('>');
+        node.children().for_each(|child| write(child, secrets, out));
+        *out += &format!("</{}>", node.tag_name().name());
+    }
+    let Ok(document) = Document::parse(xml) else { return secrets.redact(xml) };
+    let mut redacted = String::new();
+    write(document.root_element(), secrets, &mut redacted);
+    redacted
 }
 
 fn fault(node: Node, cause: Cause) -> Fault {

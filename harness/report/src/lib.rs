@@ -18,7 +18,7 @@ mod text;
 mod usage;
 
 pub use commands::clean as clean_command;
-pub use console::{Console, say};
+pub use console::{Console, Outlet, say};
 pub use counts::{Counts, Metric, metrics};
 pub use files::{WriteError, write_all, write_cell, write_digest};
 pub use history::{History, PastRun, TestHistory, Trend};

@@ -1,6 +1,8 @@
 //! Renders a ParallelCluster configuration, and fills in what it leaves to the run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,12 +10,23 @@ use shakedown_input::Diagnostic;
 use shakedown_input::jinja::Rendered;
 use shakedown_input::yaml::Node;
 
-use crate::filters::ENVIRONMENT;
+use crate::expression::ENVIRONMENT;
 use crate::{Scenario, Scope, to_value};
 
 impl Scenario {
     /// Renders the template `name`, with `vars` over everything in `scope`.
     pub fn render(&self, name: &str, scope: &Scope, vars: &Scope) -> Result<Rendered, Diagnostic> {
+        self.render_noting_guesses(name, scope, vars, Arc::default())
+    }
+
+    /// `guessed` is set if the template read a stand-in that may have misled it.
+    pub(crate) fn render_noting_guesses(
+        &self,
+        name: &str,
+        scope: &Scope,
+        vars: &Scope,
+        guessed: Arc<AtomicBool>,
+    ) -> Result<Rendered, Diagnostic> {
         let text = |name: &str| scope.get(name).and_then(|value| value.as_str());
         let batch = text("scheduler") == Some("awsbatch");
         let mut context = Scope::default();
@@ -22,19 +35,22 @@ impl Scenario {
         context.set("shared_headnode_storage_type", "Efs");
         // Only the cell's own type consumes its reservation.
         context.set("flexible_instance_types", to_value(text("instance").as_slice()));
-        for names in scope.get("network").cloned().into_iter().chain([scope.to_value(), vars.to_value()]) {
-            context.extend(&names);
-        }
-        self.configs[name].render(&ENVIRONMENT, context.to_value())
+        scope.get("network").into_iter().for_each(|network| context.extend(network));
+        context.add(scope);
+        context.add(vars);
+        self.configs[name].render(&ENVIRONMENT, context.over(scope).to_context(guessed))
     }
 
     pub fn render_config(&self, name: &str, scope: &Scope, vars: &Scope) -> Result<(Rendered, Node), Diagnostic> {
-        let rendered = self.render(name, scope, vars)?;
-        let root = rendered.parse_yaml()?;
-        let is_map = root.as_map().map(drop).ok_or_else(|| root.expected("a cluster configuration"));
-        is_map.and_then(|()| root.refuse_repeated_keys()).map_err(|fault| rendered.trace(fault))?;
-        Ok((rendered, root))
+        parse_config(self.render(name, scope, vars)?)
     }
+}
+
+pub(crate) fn parse_config(rendered: Rendered) -> Result<(Rendered, Node), Diagnostic> {
+    let root = rendered.parse_yaml()?;
+    let is_map = root.as_map().map(drop).ok_or_else(|| root.expected("a cluster configuration"));
+    is_map.and_then(|()| root.refuse_repeated_keys()).map_err(|fault| rendered.trace(fault))?;
+    Ok((rendered, root))
 }
 
 /// What the command line says of every cluster.
@@ -67,6 +83,11 @@ impl Fill {
     pub fn wants_cidr(config: &Value) -> bool {
         let pools = config["LoginNodes"]["Pools"].as_array().into_iter().flatten();
         pools.chain([&config["HeadNode"]]).any(|node| node["Ssh"]["AllowedIps"].is_null())
+    }
+
+    /// Whether the head node does not say which subnet it is in.
+    pub fn wants_subnets(config: &Value) -> bool {
+        config["HeadNode"].is_object() && config["HeadNode"]["Networking"]["SubnetId"].is_null()
     }
 
     pub fn apply(&self, config: &mut Value) {

@@ -1,9 +1,8 @@
 //! The scenario language: its files, its expressions, and all that can be known of a scenario before it runs.
 
 mod cluster_config;
+mod expected_failure;
 mod expression;
-mod filters;
-mod guard;
 mod load;
 mod model;
 mod needs;
@@ -14,15 +13,21 @@ mod script;
 mod soundness;
 mod step;
 mod text;
+mod value;
+mod watch;
 
 pub use cluster_config::{Fill, InstallOptions};
-pub use expression::{Evaluation, Expr, Trouble};
+pub use expected_failure::{ExpectedFailure, Failing};
+pub use expression::{EvalError, Evaluation, Expr, is_list};
 pub use load::Scenario;
 pub use minijinja::Value;
 pub use model::{Cluster, External, Peak, ScenarioFile, Share, Stack, StepFile};
 pub use needs::Needs;
 pub use project::{Project, StackTemplate};
-pub use rehearsal::{Applies, PLACEHOLDER, Rehearsal, holds};
-pub use scope::{Scope, SiteFacts, to_value};
+pub use rehearsal::{Applies, Rehearsal, holds, may_hold_on_aws};
+pub use scope::{Scope, SiteFacts};
+pub use script::Script;
 pub use step::{Action, ClusterUpdate, Http, Render, Repeat, StackUpdate, Step};
 pub use text::{Data, Text, Wait};
+pub use value::{PLACEHOLDER, Source, Traced, as_typed, plain, to_value};
+pub use watch::{Watch, without_dots};

@@ -12,7 +12,8 @@ use shakedown_input::jinja::Document;
 use shakedown_input::{Diagnostic, Located, Location, read_text, yaml};
 use shakedown_suite::{Cell, Test};
 
-use crate::project::names_in;
+use crate::expression::Words;
+use crate::project::{names_in, twin_of};
 use crate::{Action, External, Needs, Project, ScenarioFile, StackTemplate, Step, StepFile, soundness};
 
 const FILE_NAME: &str = "scenario.yaml";
@@ -33,7 +34,7 @@ pub struct Scenario {
     /// Cluster configurations and other Jinja templates, by name.
     pub(crate) configs: IndexMap<String, Document>,
     pub needs: Needs,
-    /// The files outside its folder that it reads.
+    /// The files outside its folder that it reads, or would read if they were there.
     pub inputs: BTreeSet<PathBuf>,
 }
 
@@ -55,8 +56,8 @@ impl Scenario {
             _ if path.exists() => scenario.file = read(&path).map_err(|fault| vec![fault])?,
             // A folder with a misnamed file in it is a scenario gone wrong, not a test for the command.
             Some(external) if !scenario.folder.is_dir() => {
-                let External { stacks, timeout, estimate, .. } = external.value.clone();
-                scenario.file = ScenarioFile { stacks, timeout, estimate, ..ScenarioFile::default() };
+                let External { stacks, timeout, estimate, watches, .. } = external.value.clone();
+                scenario.file = ScenarioFile { stacks, timeout, estimate, watches, ..ScenarioFile::default() };
                 scenario.external = Some(external.value.clone());
             }
             _ => return Err(vec![missing(test, &path)]),
@@ -65,8 +66,10 @@ impl Scenario {
             scenario.file.peak_instances = Some(peak.clone());
         }
 
-        let mut loader = Loader { project, problems: vec![], using: vec![], read: HashMap::new() };
+        let mut loader =
+            Loader { project, problems: vec![], using: vec![], read: HashMap::new(), inputs: BTreeSet::new() };
         loader.load(&mut scenario);
+        scenario.inputs = loader.inputs;
         if loader.problems.is_empty() {
             (scenario.needs, loader.problems) = soundness::check(&scenario, project);
         }
@@ -90,7 +93,7 @@ impl Scenario {
             cells
                 .iter()
                 .cartesian_product(values.iter())
-                .map(|(cell, value)| cell.with_variant(name, value.clone()))
+                .map(|(cell, value)| cell.with_variant(name, value.0.clone()))
                 .collect()
         })
     }
@@ -126,6 +129,7 @@ struct Loader<'a> {
     /// The step files that are being read, outermost first.
     using: Vec<PathBuf>,
     read: HashMap<PathBuf, Arc<StepFile>>,
+    inputs: BTreeSet<PathBuf>,
 }
 
 impl Loader<'_> {
@@ -140,20 +144,14 @@ impl Loader<'_> {
                 self.problem(format!("the variants make more than {MAX_VARIANTS} cells of one"), &values.location);
             }
         }
-        for watch in &file.watches {
-            if let Err(error) = globset::Glob::new(watch) {
-                self.problem(error.to_string(), &watch.location);
-            }
-        }
         for (name, stack) in &file.stacks {
             let Some(template) = stack.template.as_literal().filter(|name| !name.starts_with("https://")) else {
                 continue;
             };
             let found = self.project.template(template, Some(&scenario.folder));
             if let Some(found) = self.take(found, &stack.template.location) {
-                scenario
-                    .inputs
-                    .extend([found.path.clone()].into_iter().chain(found.twin.iter().map(|twin| twin.0.clone())));
+                let candidates = [scenario.folder.join(template), found.path.clone()];
+                self.inputs.extend(candidates.iter().flat_map(|path| [path.clone(), twin_of(path)]));
                 scenario.templates.insert(name.clone(), found);
             }
         }
@@ -199,20 +197,37 @@ impl Loader<'_> {
             self.read.insert(path.clone(), file);
         }
         scenario.step_files.insert(name.location.clone(), self.read[&path].clone());
-        scenario.inputs.insert(path);
     }
 
     fn config(&mut self, scenario: &mut Scenario, name: &Located<String>) {
         if let Some(path) = self.find(name, &[&scenario.folder])
             && let Some(document) = self.take(Document::read(&path), &name.location)
         {
+            self.includes(&document.text, &document.folder);
             scenario.configs.insert(name.value.clone(), document);
-            scenario.inputs.insert(path);
+        }
+    }
+
+    /// Any quoted text that names a file may be included.
+    fn includes(&mut self, template: &str, folder: &Path) {
+        let words = Words::of(template);
+        for path in
+            words.texts.iter().filter(|text| words.reads_files() && !text.is_empty()).map(|name| folder.join(name))
+        {
+            if !path.is_dir()
+                && self.inputs.insert(path.clone())
+                && let Ok(text) = read_text(&path)
+            {
+                self.includes(&text, folder);
+            }
         }
     }
 
     fn find(&mut self, name: &Located<String>, folders: &[&Path]) -> Option<PathBuf> {
-        let found = folders.iter().map(|folder| folder.join(&name.value)).find(|path| path.exists());
+        let candidates = folders.iter().map(|folder| folder.join(&name.value));
+        let tried = candidates.take_while_inclusive(|path| !path.exists()).collect_vec();
+        let found = tried.last().filter(|path| path.exists()).cloned();
+        self.inputs.extend(tried);
         let absent = || {
             let known = folders.iter().flat_map(|folder| names_in(folder)).collect_vec();
             let places = folders.iter().map(|folder| folder.display()).unique_by(ToString::to_string).join(" or ");

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use shakedown_input::yaml::AsTyped;
 use shakedown_input::{Located, OneOrMany, Period};
 
-use crate::{Data, Expr, Step, Text};
+use crate::{Data, ExpectedFailure, Expr, Step, Text, Watch};
 
 /// What one test creates and checks.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -20,11 +21,11 @@ pub struct ScenarioFile {
     /// If false, the cell is skipped before anything is created.
     pub requires: Option<Located<Expr>>,
     /// Lists of values by name. Each combination is a cell of its own.
-    pub variants: IndexMap<String, Located<Vec<serde_json::Value>>>,
+    pub variants: IndexMap<String, Located<Vec<AsTyped>>>,
     /// Values by name, evaluated in order before anything is created.
     pub vars: IndexMap<String, Located<Data>>,
-    /// Globs of files whose change selects this test under `--changed-since`.
-    pub watches: Vec<Located<String>>,
+    /// Files, folders and globs whose change selects this test under `--changed-since`.
+    pub watches: Vec<Located<Watch>>,
     /// The limit for set-up and steps together.
     pub timeout: Option<Period>,
     /// Its usual duration, for a run with no history.
@@ -56,10 +57,10 @@ impl TryFrom<serde_json::Value> for Peak {
     type Error = String;
 
     fn try_from(json: serde_json::Value) -> Result<Self, String> {
-        let entry = |(key, count): (String, serde_json::Value)| Ok((Some(key.try_into()?), count.try_into()?));
+        let entry = |(key, count): (String, serde_json::Value)| Ok((Some(key.try_into()?), AsTyped(count).try_into()?));
         match json {
             serde_json::Value::Object(map) => map.into_iter().map(entry).collect::<Result<_, _>>().map(Self),
-            count => Ok(Self(vec![(None, count.try_into()?)])),
+            count => Ok(Self(vec![(None, AsTyped(count).try_into()?)])),
         }
     }
 }
@@ -91,9 +92,9 @@ pub struct Stack {
     /// Whether the cell needs it.
     #[serde(rename = "if")]
     pub condition: Option<Located<Expr>>,
-    /// The stack must fail, for a reason other than capacity or quota.
+    /// The stack must fail, for this reason.
     #[serde(default)]
-    pub expect_failure: bool,
+    pub expect_failure: ExpectedFailure,
 }
 
 /// Who else uses a stack. Only stacks with equal templates and parameters are shared.
@@ -117,9 +118,9 @@ pub struct Cluster {
     pub vars: IndexMap<String, Located<Data>>,
     /// `USER@HOST[:PORT]`, through which the head node is reached.
     pub bastion: Option<Located<Text>>,
-    /// Creation must fail or be refused, for a reason other than capacity or quota.
+    /// Creation must fail or be refused, for this reason.
     #[serde(default)]
-    pub expect_failure: bool,
+    pub expect_failure: ExpectedFailure,
     #[serde(default)]
     pub rollback: bool,
     /// `false` goes on before the cluster is up.
@@ -162,6 +163,9 @@ pub struct External {
     pub grace: Option<Period>,
     /// A cell's usual duration, for a run with no history.
     pub estimate: Option<Period>,
+    /// More files whose change selects its tests under `--changed-since`.
+    #[serde(default)]
+    pub watches: Vec<Located<Watch>>,
     /// Stacks as a scenario declares them. The command sees their names in `stack_names`.
     #[serde(default)]
     pub stacks: IndexMap<String, Located<Stack>>,

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use minijinja::machinery::Token;
 use shakedown_input::Diagnostic;
 
-use crate::expression::tokens;
+use crate::expression::Words;
 use crate::{Project, Scenario, Share};
 
 #[derive(Debug, Default)]
@@ -50,19 +49,20 @@ impl Needs {
 
     /// A template's names are checked by rendering it. Here any word of its Jinja counts as one.
     fn add_template(&mut self, text: &str, project: &Project) {
-        let words =
-            tokens(text, false).filter_map(|token| if let Token::Ident(word) = token { Some(word) } else { None });
-        let words: BTreeSet<_> = words.collect();
-        let has_other_files = ["include", "import", "extends"].iter().any(|word| words.contains(word));
-        let is_cluster = text.contains("HeadNode");
-        let names_network = project.network_placeholders().names().any(|name| words.contains(name));
+        let words = Words::of(text);
+        let has_other_files = words.reads_files();
+        let uncommented = words.plain.lines().map(|line| line.split('#').next().unwrap_or_default()).join("\n");
+        let is_cluster = uncommented.contains("HeadNode");
+        let names_network = words.has_any(&project.network_placeholders().names().collect_vec());
         self.add(
             ["network", "key_name", "instance_facts", "availability_zone", "ssh_allowed_cidr"]
                 .map(|name| (name, has_other_files)),
         );
-        // The run fills in both where a cluster's configuration is silent.
-        self.add([("key_name", is_cluster), ("network", names_network || is_cluster && !text.contains("SubnetId"))]);
-        self.names.extend(words.into_iter().map(str::to_owned));
+        // The run fills in both where a cluster's configuration is silent. One that turns out to lack the head node's
+        // subnet gets the network when it is rendered.
+        let lacks_subnets = is_cluster && !uncommented.contains("SubnetId");
+        self.add([("key_name", is_cluster), ("network", names_network || lacks_subnets)]);
+        self.names.extend(words.names);
     }
 
     fn add<const N: usize>(&mut self, names: [(&str, bool); N]) {

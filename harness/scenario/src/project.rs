@@ -8,6 +8,7 @@ use globset::GlobMatcher;
 use include_dir::{Dir, include_dir};
 use shakedown_input::template::Template;
 use shakedown_input::{Diagnostic, Located, read_text};
+use shakedown_journal::Secrets;
 use shakedown_suite::Facts;
 
 use crate::{External, Peak, StepFile};
@@ -16,6 +17,7 @@ static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
 #[derive(Clone, Debug, Default)]
 pub struct Project {
+    pub root: PathBuf,
     pub suites: PathBuf,
     pub templates: PathBuf,
     pub facts: Facts,
@@ -23,6 +25,8 @@ pub struct Project {
     pub peaks: Vec<(GlobMatcher, Located<Peak>)>,
     pub external: Option<Located<External>>,
     pub read: Arc<ReadFiles>,
+    /// Those of the run. What a scenario reads from the environment joins them.
+    pub secrets: Secrets,
 }
 
 /// The files that many scenarios name, each read once. An edit during a run then cannot split what is shared.
@@ -65,7 +69,7 @@ pub struct StackTemplate {
 impl Project {
     /// The project whose `suites/` and `templates/` are in `root`, with the default settings.
     pub fn new(root: &Path) -> Self {
-        Self { suites: root.join("suites"), templates: root.join("templates"), ..Self::default() }
+        Self { root: root.into(), suites: root.join("suites"), templates: root.join("templates"), ..Self::default() }
     }
 
     /// The template `name`: in `beside`, else in the project's templates, else built in.
@@ -76,7 +80,6 @@ impl Project {
     }
 
     fn read_template(&self, name: &str, path: &Path, beside: Option<&Path>) -> Result<StackTemplate, Diagnostic> {
-        let twin_of = |path: &Path| path.with_extension("local.yaml");
         let (body, twin) = if path.is_file() {
             (read_text(path)?, twin_of(path).is_file().then(|| read_text(twin_of(path))).transpose()?)
         } else {
@@ -94,6 +97,10 @@ impl Project {
         let message = format!("there is no template `{name}` beside the scenario or in {}", self.templates.display());
         Diagnostic::new(message).suggest(name, &known)
     }
+}
+
+pub(crate) fn twin_of(template: &Path) -> PathBuf {
+    template.with_extension("local.yaml")
 }
 
 /// The names in a folder, for suggestions.

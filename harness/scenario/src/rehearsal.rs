@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use heck::ToSnakeCase;
 use indexmap::IndexMap;
-use minijinja::Value;
-use minijinja::value::{Object, ObjectRepr};
 use serde_json::json;
 use shakedown_input::jinja::Rendered;
 use shakedown_input::yaml::Node;
-use shakedown_input::{Diagnostic, Located};
+use shakedown_input::{Diagnostic, Located, Location};
 use shakedown_journal::TargetKind;
 use shakedown_suite::{Cell, ReservationKind};
 
-use crate::{Action, Data, Expr, Project, Scenario, Scope, SiteFacts, Step, to_value};
-
-/// Stands for what only a run can know. A URL that holds it cannot be checked.
-pub const PLACEHOLDER: &str = "shakedown-placeholder";
+use crate::cluster_config::parse_config;
+use crate::scope::{CLUSTER_NAMES, COMMAND_NAMES, SET_UP_NAMES};
+use crate::{
+    Action, Data, EvalError, Expr, PLACEHOLDER, Project, Scenario, Scope, SiteFacts, Source, Step, Text, Traced,
+    to_value,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Applies {
@@ -41,7 +41,7 @@ pub struct Rehearsal {
 
 impl Project {
     fn cell_scope(&self, cell: &Cell, target: TargetKind) -> Scope {
-        Scope::of_cell(cell, cell.place.regions().first().unwrap_or(&""), target, &self.facts)
+        Scope::of_cell(cell, cell.place.regions().first().unwrap_or(&""), target, self)
     }
 
     /// The keys of `network`.
@@ -84,7 +84,11 @@ impl Scenario {
         for (instance, count) in &peak.0 {
             let instance = instance.as_ref().map_or(Ok(own.to_owned()), |text| text.render(&scope));
             let count = count.evaluate(&scope).map_err(|trouble| wrong(&trouble))?;
-            let count = count.to_string().parse::<u16>().map_err(|_| wrong(&format!("`{count}` is not a count")))?;
+            let count = count
+                .value
+                .to_string()
+                .parse::<u16>()
+                .map_err(|_| wrong(&format!("`{}` is not a count", count.value)))?;
             *counts.entry(instance.map_err(|trouble| wrong(&trouble))?).or_default() += u32::from(count);
         }
         Ok(Some(counts))
@@ -92,8 +96,7 @@ impl Scenario {
 
     /// Evaluates what can be for a cell whose variants are applied, with placeholders for the rest.
     pub fn rehearse(&self, project: &Project, cell: &Cell, target: TargetKind) -> Rehearsal {
-        let mut rehearser =
-            Rehearser { scenario: self, rehearsal: Rehearsal::default(), guess: Arc::default(), cluster: None };
+        let mut rehearser = Rehearser { scenario: self, rehearsal: Rehearsal::default(), cluster: None };
         if let Err(problem) = rehearser.run(project, cell, target) {
             rehearser.rehearsal.problems.push(problem);
         }
@@ -103,34 +106,22 @@ impl Scenario {
 
 /// The value of a condition that must have one.
 pub fn holds(condition: &Located<Expr>, scope: &Scope) -> Result<bool, Diagnostic> {
-    let wrong = |trouble| Diagnostic::new(format!("cannot evaluate `{condition}`: {trouble}")).at(&condition.location);
-    condition.evaluate(scope).boolean().map_err(wrong)
+    condition.evaluate(scope).boolean().map_err(cannot_evaluate(condition))
 }
 
-/// A value that has every key. It remembers that it was used, after which a fault may be its own doing.
-#[derive(Debug, Default)]
-struct Guess(AtomicBool);
+/// Whether the target may be the reason why a condition is false.
+pub fn may_hold_on_aws(condition: &Expr, scope: &Scope) -> bool {
+    scope.get("target") != Some(&to_value(TargetKind::Aws))
+        && condition.evaluate(&scope.on_aws()).decision() != Ok(Some(false))
+}
 
-impl Object for Guess {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        self.0.store(true, Ordering::Relaxed);
-        ObjectRepr::Plain
-    }
-
-    fn get_value(self: &Arc<Self>, _: &Value) -> Option<Value> {
-        self.0.store(true, Ordering::Relaxed);
-        Some(Value::from_dyn_object(self.clone()))
-    }
-
-    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(PLACEHOLDER)
-    }
+fn cannot_evaluate(condition: &Located<Expr>) -> impl Fn(EvalError) -> Diagnostic {
+    move |error| Diagnostic::new(format!("cannot evaluate `{condition}`: {error}")).at(&condition.location)
 }
 
 struct Rehearser<'a> {
     scenario: &'a Scenario,
     rehearsal: Rehearsal,
-    guess: Arc<Guess>,
     /// The configuration and variables that the cluster has by now.
     cluster: Option<(String, Scope)>,
 }
@@ -143,37 +134,23 @@ impl Rehearser<'_> {
         }
         scenario.peak(project, cell, target)?;
         let mut scope = project.cell_scope(cell, target);
-        scope.extend(&to_value(site_placeholders(project, cell, target)));
+        let mut site = Scope::default();
+        site.extend(&to_value(site_placeholders(project, cell, target)));
+        for (name, value) in site.names().filter_map(|name| Some((name, site.get(name)?))) {
+            scope.bind(name, Traced::new(value, if value.is_none() { Source::Written } else { Source::Unknown }));
+        }
         scope.define(&scenario.vars)?;
-        if scenario.needs.name("network") {
-            scope.set("network", project.network_placeholders().to_value());
+        for name in SET_UP_NAMES.iter().chain(&CLUSTER_NAMES).chain(&COMMAND_NAMES).chain(&["result"]) {
+            scope.bind(name, Traced::unknown());
         }
-        for name in [
-            "bucket",
-            "files",
-            "stacks",
-            "failures",
-            "cluster",
-            "reply",
-            "stdout",
-            "stderr",
-            "exit_code",
-            "node",
-            "result",
-        ] {
-            scope.set(name, self.guess());
-        }
+        scope.bind("network", Traced::new(project.network_placeholders().to_map().value, Source::Unknown));
         for (name, stack) in &scenario.stacks {
-            if stack.condition.as_ref().map_or(Ok(true), |condition| holds(condition, &scope))? {
+            let wanted = stack.condition.as_ref().map(|it| it.evaluate(&scope).decision().map_err(cannot_evaluate(it)));
+            if wanted.transpose()? != Some(Some(false)) {
                 let mut known = IndexMap::new();
                 for (key, text) in &stack.parameters {
-                    let rendered =
-                        text.render(&scope).map_err(|why| Diagnostic::new(why.to_string()).at(&text.location));
-                    known.extend(
-                        self.sure(rendered)
-                            .filter(|value| !value.contains(PLACEHOLDER))
-                            .map(|value| (key.clone(), value)),
-                    );
+                    let value = self.fill(text, &text.location, &scope).filter(|value| value.source != Source::Unknown);
+                    known.extend(value.map(|value| (key.clone(), value.value.to_string())));
                 }
                 self.refuse_recorded_secrets(name, &known, cell);
                 self.rehearsal.stacks.insert(name.clone(), known);
@@ -206,16 +183,16 @@ impl Rehearser<'_> {
     fn steps(&mut self, steps: &[Located<Step>], scope: &mut Scope) {
         for step in steps {
             // An earlier step's `if` may keep a step from running, so its faults count only if it surely runs.
-            let runs = step.condition.as_ref().map_or(Some(true), |condition| self.sure(holds(condition, scope)));
+            let runs = step.condition.as_ref().map_or(Some(true), |condition| self.decide(condition, scope));
             let problems = self.rehearsal.problems.len();
             if runs != Some(false) {
-                step.each.iter().for_each(|(item, _)| scope.set(item, self.guess()));
+                step.each.iter().for_each(|(item, _)| scope.bind(item, Traced::unknown()));
                 self.action(step, scope);
             }
-            step.capture.keys().for_each(|name| scope.set(name, self.guess()));
+            step.capture.keys().for_each(|name| scope.bind(name, Traced::unknown()));
             if runs == Some(true) {
                 for expect in &step.expect {
-                    self.sure(holds(expect, scope));
+                    self.decide(expect, scope);
                 }
             } else if runs.is_none() {
                 self.rehearsal.problems.truncate(problems);
@@ -225,7 +202,7 @@ impl Rehearser<'_> {
 
     fn action(&mut self, step: &Step, scope: &mut Scope) {
         for text in step.env.values().chain(&step.node) {
-            self.sure(text.render(scope).map_err(|why| Diagnostic::new(why.to_string()).at(&text.location)));
+            self.fill(text, &text.location, scope);
         }
         match &step.action {
             Action::Steps(steps) => self.steps(steps, scope),
@@ -235,7 +212,7 @@ impl Rehearser<'_> {
             Action::UpdateCluster(update) => {
                 let Some((config, vars)) = self.cluster.clone() else { return };
                 let updated = self.render(update.config.as_deref().unwrap_or(&config), vars, &update.vars, scope);
-                if !update.expect_failure {
+                if !update.expect_failure.is_expected() {
                     self.cluster = Some(updated);
                 }
             }
@@ -251,29 +228,38 @@ impl Rehearser<'_> {
         more: &IndexMap<String, Located<Data>>,
         scope: &Scope,
     ) -> (String, Scope) {
-        match self.sure(scope.clone().define(more)) {
-            Some(defined) => vars.extend(&defined.to_value()),
-            None => more.keys().for_each(|name| vars.set(name, self.guess())),
+        match self.take(scope.clone().define(more)) {
+            Some(defined) => vars.add(&defined),
+            None => more.keys().for_each(|name| vars.bind(name, Traced::unknown())),
         }
-        let rendered = self.scenario.render_config(config, scope, &vars);
-        // A placeholder has every key, so a name that is not defined is never its doing.
-        if rendered.as_ref().is_err_and(|fault| fault.message.ends_with("is not defined")) {
-            self.guess.0.store(false, Ordering::Relaxed);
+        let guessed = Arc::<AtomicBool>::default();
+        match self.scenario.render_noting_guesses(config, scope, &vars, guessed.clone()).and_then(parse_config) {
+            Ok(rendered) => self.rehearsal.configs.push(rendered),
+            // A stand-in has every key that its value will have, so a name that is not defined is never its doing.
+            Err(fault) if guessed.load(Ordering::Relaxed) && !fault.message.ends_with("is not defined") => {}
+            Err(fault) => self.rehearsal.problems.push(fault),
         }
-        let rendered = self.sure(rendered);
-        self.rehearsal.configs.extend(rendered);
         (config.to_owned(), vars)
     }
 
-    /// The value of what was just evaluated. Its fault is reported unless a placeholder took part.
-    fn sure<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
-        let guessed = self.guess.0.swap(false, Ordering::Relaxed);
-        result.map_err(|fault| self.rehearsal.problems.extend((!guessed).then_some(fault))).ok()
+    /// `None` if only a run can know.
+    fn decide(&mut self, condition: &Located<Expr>, scope: &Scope) -> Option<bool> {
+        self.take(condition.evaluate(scope).decision().map_err(cannot_evaluate(condition)))?
     }
 
-    fn guess(&self) -> Value {
-        Value::from_dyn_object(self.guess.clone())
+    fn fill(&mut self, text: &Text, at: &Location, scope: &Scope) -> Option<Traced> {
+        self.take(text.evaluate(scope).map_err(|why| Diagnostic::new(why.to_string()).at(at)))
     }
+
+    fn take<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|fault| self.rehearsal.problems.push(fault)).ok()
+    }
+}
+
+/// Graviton's families have a `g` after their generation, as `c7gn` does.
+fn likely_architecture(instance: &str) -> &'static str {
+    let after_generation = instance.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric);
+    if after_generation.starts_with('g') || instance.starts_with("a1.") { "arm64" } else { "x86_64" }
 }
 
 fn site_placeholders(project: &Project, cell: &Cell, target: TargetKind) -> SiteFacts {
@@ -282,8 +268,9 @@ fn site_placeholders(project: &Project, cell: &Cell, target: TargetKind) -> Site
         cell.place.reservation().filter(|_| target == TargetKind::Aws).map_or(&[][..], |request| &request.parts);
     let reserved = |kind| some().filter(|_| parts.iter().any(|part| part.kind == kind));
     let facts = json!({
-        "name": cell.instance, "architecture": "x86_64", "vcpus": 4, "gpus": 1, "gpu_manufacturer": "NVIDIA",
-        "efa_devices": 1, "network_cards": 1, "current_generation": true, "zones": [],
+        "name": cell.instance, "architecture": cell.instance.as_deref().map(likely_architecture), "vcpus": 4, "gpus": 1,
+        "gpu_manufacturer": "NVIDIA", "efa_devices": 1, "network_cards": 1, "current_generation": true,
+        "zones": [PLACEHOLDER],
     });
     SiteFacts {
         az_id: Some(cell.place.zone().unwrap_or("use1-az1").into()),

@@ -1,17 +1,19 @@
 //! The names that expressions see.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexMap;
-use minijinja::Value;
-use minijinja::value::Serde;
+use minijinja::value::{Enumerator, Object};
+use minijinja::{Error, ErrorKind, Value};
 use serde::Serialize;
 use shakedown_input::{Diagnostic, Located};
-use shakedown_journal::TargetKind;
-use shakedown_suite::{Cell, Facts, ReservationKind};
+use shakedown_journal::{Secrets, TargetKind};
+use shakedown_suite::{Cell, ReservationKind};
 
-use crate::Data;
-use crate::filters::invalid;
+use crate::expression::{ENVIRONMENT, environ};
+use crate::{Data, EvalError, Project, Source, Traced, as_typed, plain, to_value};
 
 /// Known from the suite alone.
 pub(crate) const CELL_NAMES: [&str; 10] = [
@@ -30,6 +32,10 @@ pub(crate) const CELL_NAMES: [&str; 10] = [
 pub(crate) const SET_UP_NAMES: [&str; 5] = ["network", "bucket", "files", "stacks", "failures"];
 pub(crate) const CLUSTER_NAMES: [&str; 2] = ["cluster", "reply"];
 pub(crate) const COMMAND_NAMES: [&str; 4] = ["stdout", "stderr", "exit_code", "node"];
+/// The names whose values differ from one target to another.
+pub(crate) const TARGET_NAMES: [&str; 2] = ["target", "instance_facts"];
+/// The names that tell of a failure that was expected.
+const FAILURE_NAMES: [&str; 3] = ["failures", "reply", "cluster"];
 
 /// Known once an attempt has its place, before it creates anything. What its scenario never names is `None`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -46,40 +52,71 @@ pub struct SiteFacts {
     pub capacity_block_id: Option<String>,
 }
 
-pub fn to_value(value: impl Serialize) -> Value {
-    Serde(value).into()
-}
-
+/// A copy costs the same however many names there are, since each step works on its own.
 #[derive(Clone, Debug, Default)]
-pub struct Scope(BTreeMap<String, Value>);
+pub struct Scope {
+    names: imbl::OrdMap<String, Traced>,
+    secrets: Secrets,
+}
 
 impl Scope {
     /// What the suite says of a cell that runs in `region`.
-    pub fn of_cell(cell: &Cell, region: &str, target: TargetKind, facts: &Facts) -> Self {
+    pub fn of_cell(cell: &Cell, region: &str, target: TargetKind, project: &Project) -> Self {
         let parts = cell.place.reservation().map_or(&[][..], |request| &request.parts);
+        let handed_over = |json: &Option<Arc<serde_json::Value>>| json.as_deref().map_or(().into(), as_typed);
         let values = [
             to_value(region),
             to_value(&cell.instance),
             to_value(&cell.os),
             to_value(&cell.scheduler),
-            to_value(&cell.test_config),
-            to_value(&cell.benchmarks),
+            handed_over(&cell.test_config),
+            handed_over(&cell.benchmarks),
             to_value(target),
-            to_value(facts.partition(region)),
+            to_value(project.facts.partition(region)),
             to_value(!parts.is_empty()),
             to_value(parts.iter().any(|part| part.kind == ReservationKind::Block)),
         ];
-        let mut scope = Self(CELL_NAMES.map(str::to_owned).into_iter().zip(values).collect());
-        scope.extend(&to_value(&cell.variant));
+        let mut scope = Self { secrets: project.secrets.clone(), ..Self::default() };
+        CELL_NAMES.into_iter().zip(values).for_each(|(name, value)| scope.set(name, value));
+        cell.variant.iter().for_each(|(name, value)| scope.set(name, as_typed(value)));
         scope
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name)
+        self.names.get(name).map(|traced| &traced.value)
     }
 
+    /// The value that an expression sees, which is undefined if there is none.
+    pub(crate) fn read(&self, name: &str) -> Result<Traced, EvalError> {
+        let Some(found) = self.names.get(name) else {
+            let global = || ENVIRONMENT.globals().find(|(global, _)| *global == name).map(|(_, value)| value);
+            return Ok(self.function(name).or_else(global).unwrap_or_default().into());
+        };
+        if let Some(Unreadable(reason)) = found.value.downcast_object_ref() {
+            return Err(EvalError::BadValue(reason.clone()));
+        }
+        let mut found = found.clone();
+        if TARGET_NAMES.contains(&name) || FAILURE_NAMES.contains(&name) {
+            found.basis.insert(vec![name.into()]);
+        }
+        Ok(found)
+    }
+
+    fn function(&self, name: &str) -> Option<Value> {
+        (name == "environ").then(|| environ(self.secrets.clone()))
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Sets a value that the thing under test had no part in.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.0.insert(name.to_owned(), value.into());
+        self.bind(name, value.into().into());
+    }
+
+    pub fn bind(&mut self, name: &str, value: Traced) {
+        self.names.insert(name.to_owned(), value);
     }
 
     pub fn with(&self, name: &str, value: impl Into<Value>) -> Self {
@@ -90,58 +127,127 @@ impl Scope {
 
     /// Gives a name the value that it has in `other`, or none.
     pub fn copy(&mut self, name: &str, other: &Self) {
-        match other.get(name) {
-            Some(value) => self.set(name, value),
-            None => drop(self.0.remove(name)),
+        match other.names.get(name) {
+            Some(value) => self.bind(name, value.clone()),
+            None => drop(self.names.remove(name)),
         }
     }
 
-    /// Sets `name.key`, and keeps the other keys.
+    /// Takes all the names of `other`.
+    pub fn add(&mut self, other: &Self) {
+        self.names.extend(other.names.clone());
+    }
+
+    /// Its names, and those of `outer` that it lacks.
+    pub fn over(&self, outer: &Self) -> Self {
+        let mut names = self.names.clone();
+        names.extend(outer.names.clone().into_iter().filter(|(name, _)| !self.names.contains_key(name)));
+        Self { names, secrets: outer.secrets.clone() }
+    }
+
+    /// Sets `name.key` to an output, and keeps the other keys.
     pub fn set_key(&mut self, name: &str, key: &str, value: impl Into<Value>) {
-        self.merge(&Self::default().with(name, Self::default().with(key, value).to_value()));
+        let mut more = Self::default();
+        more.bind(name, Traced::new(Value::from_pairs([(key, value.into())]), Source::Output));
+        self.merge(&more);
     }
 
     /// Adds the keys of each of the other's maps to the map of that name.
     pub fn merge(&mut self, other: &Self) {
-        for (name, more) in &other.0 {
+        for (name, more) in &other.names {
             let mut map = Self::default();
-            self.get(name).into_iter().chain([more]).for_each(|keys| map.extend(keys));
-            self.set(name, map.to_value());
+            self.get(name).into_iter().chain([&more.value]).for_each(|keys| map.extend(keys));
+            self.bind(name, Traced { value: map.to_map().value, ..more.clone() });
         }
     }
 
     /// Makes a name of each key of a map.
     pub fn extend(&mut self, map: &Value) {
         let entries = map.as_object().and_then(|map| map.try_iter_pairs()).into_iter().flatten();
-        self.0.extend(entries.map(|(key, value)| (key.to_string(), value)));
+        entries.for_each(|(key, value)| self.set(&key.to_string(), value));
+    }
+
+    /// For each name, the list of its values in all these scopes.
+    pub fn in_lists(scopes: &[Self]) -> Self {
+        let mut lists = Self::default();
+        for name in scopes.iter().take(1).flat_map(Self::names) {
+            let each = || scopes.iter().filter_map(|scope| scope.names.get(name));
+            lists.bind(name, Traced { value: each().map(|it| it.value.clone()).collect(), ..Traced::of_all(each()) });
+        }
+        lists
     }
 
     /// A name that fails, with this reason, when it is read.
     pub fn forbid(&mut self, name: &str, reason: String) {
-        self.set(name, invalid(reason));
+        self.set(name, Value::from_object(Unreadable(reason)));
     }
 
     /// So that no step judges the output of another than the command just before it.
     pub fn forget_output(&mut self) {
-        self.0.retain(|name, _| !COMMAND_NAMES.contains(&name.as_str()) && name != "result");
+        COMMAND_NAMES.iter().chain(&["result"]).for_each(|name| drop(self.names.remove(*name)));
     }
 
     /// Evaluates variables in order, each of which sees those before it, and returns just them.
     pub fn define(&mut self, vars: &IndexMap<String, Located<Data>>) -> Result<Self, Diagnostic> {
         let mut defined = Self::default();
         for (name, data) in vars {
-            let wrong = |trouble| Diagnostic::new(format!("cannot evaluate `{name}`: {trouble}")).at(&data.location);
-            self.set(name, data.evaluate(self).map_err(wrong)?);
+            let wrong = |error| Diagnostic::new(format!("cannot evaluate `{name}`: {error}")).at(&data.location);
+            self.bind(name, data.evaluate(self).map_err(wrong)?);
             defined.copy(name, self);
         }
         Ok(defined)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+    /// The scope as far as it is known for the same cell on AWS.
+    pub fn on_aws(&self) -> Self {
+        let is_of_target = |name: &String| TARGET_NAMES.contains(&name.as_str());
+        let mut scope = self.clone();
+        for (name, value) in &self.names {
+            if is_of_target(name) || value.basis.iter().any(|path| is_of_target(&path[0])) {
+                scope.bind(name, Traced::unknown());
+            }
+        }
+        scope.with("target", to_value(TargetKind::Aws))
     }
 
-    pub fn to_value(&self) -> Value {
-        Value::from_object(self.0.clone())
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.keys().map(String::as_str)
+    }
+
+    /// Its names and values as one map.
+    pub fn to_map(&self) -> Traced {
+        let value = Value::from_pairs(self.names.iter().map(|(name, traced)| (name, traced.value.clone())));
+        Traced { value, ..Traced::of_all(self.names.values()) }
+    }
+
+    /// What minijinja renders a template with. `guessed` is set once that reads a stand-in which may mislead it.
+    pub(crate) fn to_context(&self, guessed: Arc<AtomicBool>) -> Value {
+        Value::from_object(Context { scope: self.clone(), guessed })
+    }
+}
+
+#[derive(Debug)]
+struct Unreadable(String);
+
+impl Object for Unreadable {}
+
+#[derive(Debug)]
+struct Context {
+    scope: Scope,
+    guessed: Arc<AtomicBool>,
+}
+
+impl Object for Context {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        let Some(found) = self.scope.names.get(name.as_str()?) else { return self.scope.function(name.as_str()?) };
+        if let Some(Unreadable(reason)) = found.value.downcast_object_ref() {
+            return Some(Error::new(ErrorKind::InvalidOperation, reason.clone()).into());
+        }
+        self.guessed.fetch_or(found.may_mislead(), Ordering::Relaxed);
+        Some(plain(&found.value))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.scope.names().map(Value::from).collect())
     }
 }

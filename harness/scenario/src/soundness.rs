@@ -1,16 +1,15 @@
 //! Finds the names in a scenario that could never have a value, and notes which ones it uses.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use shakedown_input::{Diagnostic, Located, Location};
 
-use crate::expression::is_name;
-use crate::filters::ENVIRONMENT;
+use crate::expression::{ENVIRONMENT, Path, Read, Term, is_name};
 use crate::scope::{CELL_NAMES, CLUSTER_NAMES, COMMAND_NAMES, SET_UP_NAMES};
-use crate::script;
 use crate::{
-    Action, Cluster, Data, Expr, Needs, Project, Render, Scenario, Scope, Share, SiteFacts, Step, Text, to_value,
+    Action, Cluster, Data, ExpectedFailure, Expr, Failing, Needs, Project, Render, Scenario, Scope, Share, SiteFacts,
+    Step, Text, to_value,
 };
 
 /// What only the `[external]` commands see.
@@ -21,13 +20,17 @@ type Names = BTreeSet<String>;
 pub(crate) fn check(scenario: &Scenario, project: &Project) -> (Needs, Vec<Diagnostic>) {
     let mut checker = Checker {
         scenario,
+        project,
         needs: Needs::default(),
         problems: vec![],
-        known: ENVIRONMENT.globals().map(|(name, _)| name.to_owned()).collect(),
+        known: ENVIRONMENT.globals().map(|(name, _)| name).chain(["environ"]).map(str::to_owned).collect(),
         set_up: Names::new(),
         built_in: Names::new(),
         stacks_used: Names::new(),
         checked: HashSet::new(),
+        unread: vec![],
+        read: vec![],
+        basis: HashMap::new(),
     };
     checker.scenario();
     checker.problems.extend(checker.needs.order_stacks(scenario).err());
@@ -37,6 +40,7 @@ pub(crate) fn check(scenario: &Scenario, project: &Project) -> (Needs, Vec<Diagn
 
 struct Checker<'a> {
     scenario: &'a Scenario,
+    project: &'a Project,
     needs: Needs,
     problems: Vec<Diagnostic>,
     /// The names that may have a value at the place being checked.
@@ -47,6 +51,12 @@ struct Checker<'a> {
     stacks_used: Names,
     /// Step files, by their first step.
     checked: HashSet<Location>,
+    /// The failures that are expected with no reason, and that no `expect` has read yet.
+    unread: Vec<(Failing, Location)>,
+    /// What has been read so far, in order.
+    read: Vec<Path>,
+    /// For a capture or a parameter, what it is computed from.
+    basis: HashMap<String, Vec<Path>>,
 }
 
 impl Checker<'_> {
@@ -87,10 +97,12 @@ impl Checker<'_> {
         scenario.cluster.iter().for_each(|cluster| self.create_cluster(cluster));
         self.set_up = self.known.clone();
         self.steps(&scenario.steps);
+        self.refuse_unread(|_| true);
         for steps in [&scenario.on_failure, &scenario.finally] {
             self.forget_output();
             self.steps(steps);
         }
+        self.refuse_unread(|_| true);
         if let Some(external) = &scenario.external {
             self.know(EXTERNAL_NAMES);
             for command in [&external.command].into_iter().chain(&external.variants_command) {
@@ -105,6 +117,7 @@ impl Checker<'_> {
             self.stacks_used.clear();
             self.text(&stack.template);
             stack.parameters.values().for_each(|value| self.text(value));
+            self.expected(&stack.expect_failure, Failing::Stack(name.clone()), &stack.location);
             let used = std::mem::replace(&mut self.needs.names, outer);
             self.needs.names.extend(used.iter().cloned());
             let after = std::mem::take(&mut self.stacks_used);
@@ -116,7 +129,7 @@ impl Checker<'_> {
                         &stack.location,
                     );
                 }
-                if stack.expect_failure {
+                if stack.expect_failure.is_expected() {
                     self.problem(
                         format!("the stack `{name}` cannot be both shared and expected to fail"),
                         &stack.location,
@@ -132,17 +145,20 @@ impl Checker<'_> {
             step.condition.iter().for_each(|condition| self.expr(condition));
             let before = self.known.clone();
             if let Some((item, list)) = &step.each {
-                self.expr(list);
+                let basis = self.basis_of(|checker| checker.expr(list));
                 self.define(item, &list.location);
+                self.basis.insert(item.clone(), basis);
             }
             step.name.iter().chain(&step.node).chain(step.env.values()).for_each(|text| self.text(text));
             step.waits().for_each(|wait| self.text_at(&wait.0, &step.location));
             self.action(step);
             for (name, expr) in &step.capture {
-                self.expr(expr);
+                let basis = self.basis_of(|checker| checker.expr(expr));
                 self.define(name, &expr.location);
+                self.basis.insert(name.clone(), basis);
             }
-            step.expect.iter().for_each(|expect| self.expr(expect));
+            let judged = self.basis_of(|checker| step.expect.iter().for_each(|expect| checker.expr(expect)));
+            self.unread.retain(|(failing, _)| !judged.iter().any(|path| failing.is_told_by(path)));
             if let Some((item, _)) = step.each.as_ref().filter(|(item, _)| !before.contains(item)) {
                 self.known.remove(item);
             }
@@ -151,7 +167,7 @@ impl Checker<'_> {
 
     fn action(&mut self, step: &Located<Step>) {
         for script in step.undo.iter().chain(if let Action::Run(script) = &step.action { Some(script) } else { None }) {
-            self.problems.extend(script::trap(script, &self.known).map(|fault| fault.at(&step.location)));
+            self.problems.extend(script.unfilled(&self.known).map(|fault| fault.at(&step.location)));
         }
         let mut gives: &[&str] = &[];
         match &step.action {
@@ -159,15 +175,18 @@ impl Checker<'_> {
             Action::Steps(steps) => return self.steps(steps),
             Action::Run(_) => gives = &COMMAND_NAMES,
             Action::Use { file, with } => {
-                self.use_file(file, with);
-                gives = &["result"];
+                let basis = self.use_file(file, with);
+                self.forget_output();
+                self.know(["result"]);
+                return drop(self.basis.insert("result".into(), basis));
             }
             Action::Upload(files) => files.values().for_each(|path| self.text(path)),
             Action::Collect(globs) => globs.iter().for_each(|glob| self.text(glob)),
-            Action::Reboot { .. } => {}
+            Action::Reboot { .. } | Action::Reconnect => {}
             Action::CreateCluster(cluster) => self.create_cluster(cluster),
             Action::UpdateCluster(update) => {
                 self.vars(&update.vars);
+                self.expected(&update.expect_failure, Failing::Cluster, &step.location);
                 self.need_cluster(&step.location);
             }
             Action::DescribeCluster => self.need_cluster(&step.location),
@@ -182,6 +201,7 @@ impl Checker<'_> {
             Action::UpdateStack(update) => {
                 update.parameters.values().for_each(|value| self.text(value));
                 self.own_stack(&update.name);
+                self.expected(&update.expect_failure, Failing::Stack(update.name.value.clone()), &step.location);
             }
             Action::DeleteStack(name) => self.own_stack(name),
             Action::Http(http) => {
@@ -196,10 +216,11 @@ impl Checker<'_> {
         self.know(gives.iter().copied());
     }
 
-    fn use_file(&mut self, name: &Located<String>, with: &IndexMap<String, Located<Data>>) {
-        let file = self.scenario.step_file(name);
+    /// Returns what its results are computed from.
+    fn use_file(&mut self, name: &Located<String>, with: &IndexMap<String, Located<Data>>) -> Vec<Path> {
+        let (file, mut given) = (self.scenario.step_file(name), HashMap::new());
         for (key, data) in with {
-            self.data_at(data, &data.location);
+            given.insert(key.clone(), self.basis_of(|checker| checker.data_at(data, &data.location)));
             if !file.parameters.contains_key(key) {
                 let fault = Diagnostic::new(format!("`{name}` has no parameter `{key}`")).at(&data.location);
                 self.problems.push(fault.suggest(key, file.parameters.keys()));
@@ -211,28 +232,64 @@ impl Checker<'_> {
             }
         }
         let Some(first) = file.steps.first() else {
-            return self.problem(format!("`{name}` has no steps"), &name.location);
+            self.problem(format!("`{name}` has no steps"), &name.location);
+            return vec![];
         };
-        if self.checked.insert(first.location.clone()) {
-            let caller = std::mem::replace(&mut self.known, self.set_up.clone());
-            self.know(CLUSTER_NAMES.into_iter().filter(|name| caller.contains(*name)));
+        let mut results = vec![];
+        // Once is enough, unless a failure waits to be read before it or after it.
+        if self.checked.insert(first.location.clone()) || !self.unread.is_empty() {
+            let caller = (std::mem::replace(&mut self.known, self.set_up.clone()), std::mem::take(&mut self.basis));
+            self.know(CLUSTER_NAMES.into_iter().filter(|name| caller.0.contains(*name)));
             for (key, default) in &file.parameters {
                 self.data_at(default, &default.location);
                 self.define(key, &default.location);
             }
+            self.basis = given;
             self.steps(&file.steps);
-            file.results.values().for_each(|result| self.expr(result));
-            self.known = caller;
+            results = self.basis_of(|checker| file.results.values().for_each(|result| checker.expr(result)));
+            (self.known, self.basis) = caller;
+        }
+        if !self.unread.is_empty() {
+            self.checked.remove(&first.location);
         }
         if self.needs.cluster {
             self.know(CLUSTER_NAMES);
         }
+        results
+    }
+
+    fn expected(&mut self, expected: &ExpectedFailure, failing: Failing, at: &Location) {
+        // What comes now takes the place of the earlier failure.
+        self.refuse_unread(|earlier| *earlier == failing);
+        match expected {
+            ExpectedFailure::No => {}
+            ExpectedFailure::JudgedLater => self.unread.push((failing, at.clone())),
+            ExpectedFailure::Matching(pattern) => self.text_at(pattern, at),
+        }
+    }
+
+    fn refuse_unread(&mut self, which: impl Fn(&Failing) -> bool) {
+        for (failing, at) in self.unread.extract_if(.., |(failing, _)| which(failing)) {
+            let fault = Diagnostic::new("`expect_failure: true` would pass on any failure, even one of AWS's own");
+            let help =
+                format!("write `expect_failure: PATTERN` with the reason, or read {failing} in a later `expect`");
+            self.problems.push(fault.at(&at).help(help));
+        }
+    }
+
+    /// What `check` reads, itself or through captures.
+    fn basis_of(&mut self, check: impl FnOnce(&mut Self)) -> Vec<Path> {
+        self.read.clear();
+        check(self);
+        let through = |path: &Path| self.basis.get(&path[0]).cloned().unwrap_or_else(|| vec![path.clone()]);
+        self.read.iter().flat_map(through).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn create_cluster(&mut self, cluster: &Located<Cluster>) {
         self.vars(&cluster.vars);
         cluster.bastion.iter().for_each(|bastion| self.text(bastion));
-        if cluster.expect_failure && cluster.wait == Some(false) {
+        self.expected(&cluster.expect_failure, Failing::Cluster, &cluster.location);
+        if cluster.expect_failure.is_expected() && cluster.wait == Some(false) {
             self.problem("a failure cannot be expected without waiting for it".into(), &cluster.location);
         }
         self.needs.cluster = true;
@@ -284,12 +341,14 @@ impl Checker<'_> {
     }
 
     fn text_at(&mut self, text: &Text, at: &Location) {
-        text.paths().iter().for_each(|path| self.path(path, text.asks(), at));
-        // minijinja does not report the key of `stacks["a-b"]`.
-        if text.paths().contains(&vec!["stacks".to_owned()]) {
-            let source = text.to_string().replace('\'', "\"");
-            self.stacks_used
-                .extend(self.scenario.stacks.keys().filter(|name| source.contains(&format!("{name:?}"))).cloned());
+        text.reads().into_iter().for_each(|read| self.path(read, at));
+        text.terms().for_each(|term| self.hide_secrets(term));
+    }
+
+    /// Now, since a step may print a variable that it inherits before another step reads it.
+    fn hide_secrets(&self, term: &Term) {
+        for (name, value) in term.secret_variables().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
+            self.project.secrets.add_variable(name, &value);
         }
     }
 
@@ -298,10 +357,12 @@ impl Checker<'_> {
     }
 
     fn expr_at(&mut self, expr: &Expr, at: &Location) {
-        expr.paths().iter().for_each(|path| self.path(path, expr.asks_for(path), at));
+        expr.term.reads().into_iter().for_each(|read| self.path(read, at));
+        self.hide_secrets(&expr.term);
     }
 
-    fn path(&mut self, path: &[String], optional: bool, at: &Location) {
+    fn path(&mut self, Read { path, optional }: Read, at: &Location) {
+        self.read.extend((!optional).then(|| path.clone()));
         let name = &path[0];
         self.needs.names.insert(name.clone());
         let mut refuse = |message: String, wrong: &str, known: Vec<&String>| {
@@ -314,7 +375,7 @@ impl Checker<'_> {
                 let when = if self.built_in.contains(name) { " here" } else { "" };
                 refuse(format!("`{name}` is not defined{when}"), name, self.known.iter().collect());
             }
-            ("files", [file, ..]) if !self.scenario.files.contains_key(file) && !is_method(file) => {
+            ("files", [file, ..]) if !self.scenario.files.contains_key(file) => {
                 refuse(format!("there is no file `{file}` in `files`"), file, self.scenario.files.keys().collect());
             }
             ("stacks" | "failures", [stack, rest @ ..]) if self.scenario.stacks.contains_key(stack) => {
@@ -324,13 +385,13 @@ impl Checker<'_> {
                 // The target adds facts about file systems, which the template does not declare.
                 let storage = |kind: &str| kind.starts_with("AWS::EFS::") || kind.starts_with("AWS::FSx::");
                 let has_facts = declared.resources.values().any(|resource| storage(&resource.type_name));
-                let known = |output: &String| declared.outputs.contains_key(output) || has_facts || is_method(output);
+                let known = |output: &String| declared.outputs.contains_key(output) || has_facts;
                 if let Some(output) = rest.first().filter(|output| !known(output)) {
                     let message = format!("{} has no output `{output}`", template.path.display());
                     refuse(message, output, declared.outputs.keys().collect());
                 }
             }
-            ("stacks" | "failures", [stack, ..]) if !optional && !is_method(stack) => drop(self.stack(stack, at)),
+            ("stacks" | "failures", [stack, ..]) if !optional => drop(self.stack(stack, at)),
             _ => {}
         }
     }
@@ -347,15 +408,13 @@ impl Checker<'_> {
     }
 
     fn forget_output(&mut self) {
-        self.known.retain(|name| !COMMAND_NAMES.contains(&name.as_str()) && name != "result");
+        for name in COMMAND_NAMES.into_iter().chain(["result"]) {
+            self.known.remove(name);
+            self.basis.remove(name);
+        }
     }
 
     fn problem(&mut self, message: String, at: &Location) {
         self.problems.push(Diagnostic::new(message).at(at));
     }
-}
-
-/// In a text, minijinja reports `stacks.get(...)` as it does a key.
-fn is_method(name: &str) -> bool {
-    matches!(name, "get" | "items" | "keys" | "values")
 }

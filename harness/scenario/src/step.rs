@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use shakedown_input::{Located, OneOrMany};
+use shakedown_input::{Located, OneOrMany, yaml};
 
 use crate::expression::is_name;
-use crate::{Cluster, Data, Expr, Text, Wait};
+use crate::{Cluster, Data, ExpectedFailure, Expr, Script, Text, Wait};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "StepKeys")]
@@ -24,14 +24,14 @@ pub struct Step {
     pub expect: Vec<Located<Expr>>,
     pub repeat: Repeat,
     pub timeout: Option<Wait>,
-    pub undo: Option<String>,
+    pub undo: Option<Script>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Action {
     /// The step only captures and expects.
     Judge,
-    Run(String),
+    Run(Script),
     Steps(Vec<Located<Step>>),
     Use {
         file: Located<String>,
@@ -42,6 +42,7 @@ pub enum Action {
     Reboot {
         within: Option<Wait>,
     },
+    Reconnect,
     ListNodes(Located<Text>),
     CreateCluster(Located<Cluster>),
     UpdateCluster(ClusterUpdate),
@@ -83,12 +84,13 @@ impl Step {
                 None if self.capture.is_empty() => "undo".into(),
                 None => format!("capture {}", self.capture.keys().join(", ")),
             },
-            Action::Run(script) => script.trim().lines().next().unwrap_or_default().chars().take(80).collect(),
+            Action::Run(script) => script.source.trim().lines().next().unwrap_or_default().chars().take(80).collect(),
             Action::Steps(steps) => format!("{} steps", steps.len()),
             Action::Use { file, .. } => format!("use {file}"),
             Action::Upload(files) => format!("upload {}", files.keys().join(", ")),
             Action::Collect(globs) => format!("collect {}", globs.iter().join(", ")),
             Action::Reboot { .. } => "reboot".into(),
+            Action::Reconnect => "log in again".into(),
             Action::ListNodes(role) => format!("list {role} nodes"),
             Action::Render(render) => format!("render {}", render.template),
             Action::CreateCluster(_) => "create the cluster".into(),
@@ -122,7 +124,7 @@ struct StepKeys {
     /// Variables for `run` and `undo`.
     env: IndexMap<String, Located<Text>>,
     /// Strict bash. It is never templated: pass values in `env`.
-    run: Option<String>,
+    run: Option<yaml::Script>,
     /// Steps that inherit this one's `node` and `env`.
     steps: Option<Vec<Located<Step>>>,
     /// A step file, beside this file or in `suites/steps/`.
@@ -136,6 +138,7 @@ struct StepKeys {
     /// Globs of files to copy from the node.
     collect: Option<OneOrMany<Located<Text>>>,
     reboot: Option<Reboot>,
+    reconnect: Option<Reconnect>,
     create_cluster: Option<Located<Cluster>>,
     update_cluster: Option<ClusterUpdate>,
     describe_cluster: Option<Describe>,
@@ -156,7 +159,7 @@ struct StepKeys {
     /// The limit for the step with all its tries.
     timeout: Option<Wait>,
     /// Bash for the runner that removes what this step creates outside a stack.
-    undo: Option<String>,
+    undo: Option<yaml::Script>,
 }
 
 /// Tries until the step passes.
@@ -182,6 +185,11 @@ struct Consistently {
 struct Reboot {
     within: Option<Wait>,
 }
+
+/// Ends the connection to the node, so that the next step logs in again.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Reconnect {}
 
 /// Reads `cluster` again.
 #[derive(Deserialize, JsonSchema)]
@@ -217,7 +225,7 @@ pub struct ClusterUpdate {
     pub force: bool,
     pub suppress_validators: Vec<String>,
     /// The update must fail or be refused. Its `vars` are then forgotten.
-    pub expect_failure: bool,
+    pub expect_failure: ExpectedFailure,
 }
 
 /// Updates a stack of the cell's own.
@@ -229,7 +237,7 @@ pub struct StackUpdate {
     #[serde(default)]
     pub parameters: IndexMap<String, Located<Text>>,
     #[serde(default)]
-    pub expect_failure: bool,
+    pub expect_failure: ExpectedFailure,
 }
 
 /// A request from the runner. `result` has `status` and `body`.
@@ -265,20 +273,20 @@ impl TryFrom<StepKeys> for Step {
         refuse(keys.item.is_some() && keys.for_each.is_none(), "`as` goes with `for_each`")?;
         refuse(keys.expect.as_ref().is_some_and(|list| list.is_empty()), "an empty `expect` checks nothing")?;
         refuse(keys.steps.as_ref().is_some_and(Vec::is_empty), "an empty `steps` checks nothing")?;
-        for script in [&keys.run, &keys.undo].into_iter().flatten() {
-            refuse(script.trim().is_empty(), "the script is empty")?;
-        }
+        let [run, undo] = [keys.run, keys.undo].map(|text| text.map(|text| Script::new(text.0)).transpose());
+        let undo = undo?;
         if let Some(bad) = keys.env.keys().chain(keys.capture.keys()).chain(&keys.item).find(|name| !is_name(name)) {
             return Err(format!("`{bad}` is not a name: use letters, digits and `_`"));
         }
 
         let actions = [
-            keys.run.map(Action::Run),
+            run?.map(Action::Run),
             keys.steps.map(Action::Steps),
             keys.file.map(|file| Action::Use { file, with: keys.with.unwrap_or_default() }),
             keys.upload.map(Action::Upload),
             keys.collect.map(|globs| Action::Collect(globs.0)),
             keys.reboot.map(|Reboot { within }| Action::Reboot { within }),
+            keys.reconnect.map(|Reconnect {}| Action::Reconnect),
             keys.list_nodes.map(Action::ListNodes),
             keys.render.map(Action::Render),
             keys.create_cluster.map(Action::CreateCluster),
@@ -292,7 +300,7 @@ impl TryFrom<StepKeys> for Step {
         let action =
             actions.into_iter().flatten().at_most_one().map_err(|_| "a step has one action: split it in two")?;
         let expect = keys.expect.unwrap_or_default().0;
-        let idle = action.is_none() && expect.is_empty() && keys.capture.is_empty() && keys.undo.is_none();
+        let idle = action.is_none() && expect.is_empty() && keys.capture.is_empty() && undo.is_none();
         refuse(idle, "the step neither acts nor expects")?;
 
         let repeat = match (keys.eventually, keys.consistently) {
@@ -317,7 +325,7 @@ impl TryFrom<StepKeys> for Step {
             expect,
             repeat,
             timeout: keys.timeout,
-            undo: keys.undo,
+            undo,
         })
     }
 }

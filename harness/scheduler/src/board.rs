@@ -28,6 +28,7 @@ pub(crate) struct CellState {
     pub attempted: bool,
     pub finished: bool,
     pub retried_failure: bool,
+    pub retried_transient: bool,
     pub other_zone: bool,
 }
 

@@ -63,6 +63,7 @@ fn waiting(rank: Rank, home: Home, cluster: bool) -> CellState {
         attempted: false,
         finished: false,
         retried_failure: false,
+        retried_transient: false,
         other_zone: false,
     }
 }

@@ -72,6 +72,8 @@ pub enum Verdict {
     Error,
     /// An error for lack of capacity, which another zone may cure.
     NoCapacity,
+    /// An error that may pass by itself, so that the cell gets one more attempt.
+    Transient,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -114,6 +114,7 @@ impl Scheduler {
         let chance = match (verdict, &state.home) {
             (Verdict::Failed, _) if self.limits.retry_failures => Some(&mut state.retried_failure),
             (Verdict::NoCapacity, Home::Region { any_zone: true, .. }) => Some(&mut state.other_zone),
+            (Verdict::Transient, _) => Some(&mut state.retried_transient),
             _ => None,
         };
         let retry = !self.board.stopped && chance.is_some_and(|used| !mem::replace(used, true));

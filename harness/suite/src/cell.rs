@@ -8,6 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shakedown_input::yaml;
 
 /// One test in one place, on one instance type, OS and scheduler.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,7 +35,7 @@ pub struct Cell {
 impl Cell {
     /// This cell with one value of a variant, which its id gains.
     pub fn with_variant(&self, name: &str, value: Value) -> Self {
-        let label = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let label = value.as_str().or(yaml::spelling(&value)).map_or_else(|| value.to_string(), str::to_owned);
         let mut cell = self.with_label(&label);
         cell.variant.insert(name.to_owned(), value);
         cell
@@ -62,6 +63,14 @@ impl Cell {
         };
         let copy = labels[1..].split(['-', ']']).next().filter(|label| is_copy_label(label));
         format!("{}]", &self.id[..end + copy.map_or(0, |label| 1 + label.len())]).into()
+    }
+
+    /// All that a suite says of the cell.
+    pub fn fingerprint(&self) -> String {
+        let Self { test, place, instance, os, scheduler, test_config, benchmarks, .. } = self;
+        let mut all = serde_json::json!([test, place.name(), instance, os, scheduler, test_config, benchmarks]);
+        all.sort_all_objects();
+        all.to_string()
     }
 
     /// The cell's value on an axis, as a suite file has it.

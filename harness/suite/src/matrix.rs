@@ -1,6 +1,6 @@
 //! Multiplies a suite's entries out into cells.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -19,9 +19,18 @@ pub(crate) type Owners = HashMap<Box<str>, usize>;
 
 pub(crate) fn expand(structure: &Structure, variables: &Variables) -> Result<(Vec<Cell>, Owners), Diagnostic> {
     let count = count(&structure.entries)?;
-    let (mut cells, mut owners) = (Vec::with_capacity(count), HashMap::with_capacity(count));
+    let (mut cells, mut owners) = (Vec::<Cell>::with_capacity(count), HashMap::with_capacity(count));
     let (mut known_places, mut copies) = (HashMap::new(), HashMap::new());
+    // A test's entries follow each other. These are the cells of the times that it stood in the suite before.
+    let (mut test_start, mut earlier) = (0, HashSet::new());
     for (index, entry) in structure.entries.iter().enumerate() {
+        match index.checked_sub(1).map(|before| &structure.entries[before]) {
+            Some(before) if before.test != entry.test => (test_start, earlier) = (cells.len(), HashSet::new()),
+            Some(before) if before.occurrence != entry.occurrence => {
+                earlier.extend(cells[std::mem::replace(&mut test_start, cells.len())..].iter().map(Cell::fingerprint));
+            }
+            _ => {}
+        }
         let [regions, instances, oss, schedulers] = &entry.axes;
         let mut places = Vec::new();
         for name in regions {
@@ -43,6 +52,9 @@ pub(crate) fn expand(structure: &Structure, variables: &Variables) -> Result<(Ve
                 benchmarks: entry.benchmarks.clone(),
                 variant: IndexMap::new(),
             };
+            if !earlier.is_empty() && earlier.contains(&cell.fingerprint()) {
+                continue;
+            }
             cell.id = format!("{test}[{}]", cell.id_parts().join("-"));
             while owners.contains_key(cell.id.as_str()) {
                 let copy = copies.entry(cell.id.clone()).or_insert(1);

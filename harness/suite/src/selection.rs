@@ -56,6 +56,8 @@ const NAMES: [&str; 12] = [
 ];
 
 fn value(cell: &Cell, name: &str) -> Value {
+    let json =
+        |value: Option<&serde_json::Value>| Serde(value.cloned().map(shakedown_input::yaml::without_spelling)).into();
     match name {
         "id" => cell.id.as_str().into(),
         "test" => cell.test.to_string().into(),
@@ -67,9 +69,9 @@ fn value(cell: &Cell, name: &str) -> Value {
         "instance" => cell.instance.clone().into(),
         "os" => cell.os.clone().into(),
         "scheduler" => cell.scheduler.clone().into(),
-        "test_config" => Serde(&cell.test_config).into(),
-        "benchmarks" => Serde(&cell.benchmarks).into(),
-        _ => Serde(cell.variant.get(name)).into(),
+        "test_config" => json(cell.test_config.as_deref()),
+        "benchmarks" => json(cell.benchmarks.as_deref()),
+        _ => json(cell.variant.get(name)),
     }
 }
 

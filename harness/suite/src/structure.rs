@@ -28,6 +28,8 @@ type Values = Box<[Located<Arc<str>>]>;
 #[derive(Debug)]
 pub(crate) struct Entry {
     pub test: Located<Arc<Test>>,
+    /// Which time this is that the test stands in the suite, counted from 0.
+    pub occurrence: usize,
     pub test_config: Option<Arc<Value>>,
     pub benchmarks: Option<Arc<Value>>,
     /// In the order of [`Axis::ALL`]. An axis that is left out is empty.
@@ -37,31 +39,33 @@ pub(crate) struct Entry {
 pub(crate) struct Structure {
     pub entries: Vec<Entry>,
     pub pins: HashMap<String, String>,
-    /// The tests that a later entry of the same name replaces.
-    pub replaced: Vec<Located<Test>>,
+    /// The keys that stand twice in a test or in an entry, each where its value is not used.
+    pub overridden: Vec<Located<String>>,
 }
 
 /// The tree is taken apart as it is read, so that a large suite is never in memory twice.
 pub(crate) fn read(root: Node) -> Result<Structure, Diagnostic> {
     let pins = root.get(PINS).map(Node::deserialize).transpose()?.unwrap_or_default();
-    let (mut tests, mut replaced) = (IndexMap::new(), Vec::new());
+    let mut tests = IndexMap::<_, Vec<_>>::new();
     for block in blocks(root)? {
         for (suite, body) in into_entries(block, "`test-suites:`, with a map of suites under it")? {
             for (key, body) in into_entries(body, &format!("a map of the tests of {}", suite.describe()))? {
-                let test = test(&suite, &key)?;
-                if let Some((earlier, _)) = tests.insert(test.clone(), (key.location, body)) {
-                    replaced.push(Located { value: test, location: earlier });
-                }
+                let bodies = tests.entry(test(&suite, &key)?).or_default();
+                bodies.reserve_exact(1);
+                bodies.push((key.location, body));
             }
         }
     }
 
-    let mut entries = Vec::new();
-    for (test, (location, body)) in tests {
-        let test = Located { value: Arc::new(test), location };
-        read_test(&test, body, &mut entries).map_err(|fault| within(&test, fault))?;
+    let mut structure = Structure { entries: vec![], pins, overridden: vec![] };
+    for (test, bodies) in tests {
+        let test = Arc::new(test);
+        for (occurrence, (location, body)) in bodies.into_iter().enumerate() {
+            let test = Located { value: test.clone(), location };
+            read_test(&test, occurrence, body, &mut structure).map_err(|fault| within(&test, fault))?;
+        }
     }
-    Ok(Structure { entries, pins, replaced })
+    Ok(structure)
 }
 
 /// The value of each `test-suites`; or the root itself, in a fragment such as one pasted from a pull request.
@@ -129,8 +133,14 @@ fn test(suite_key: &Node, key: &Node) -> Result<Test, Diagnostic> {
     }
 }
 
-fn read_test(test: &Located<Arc<Test>>, body: Node, found: &mut Vec<Entry>) -> Result<(), Diagnostic> {
+fn read_test(
+    test: &Located<Arc<Test>>,
+    occurrence: usize,
+    body: Node,
+    found: &mut Structure,
+) -> Result<(), Diagnostic> {
     refuse_other_keys(&body, &[DIMENSIONS, TEST_CONFIG])?;
+    found.overridden.extend(overridden(&body));
     let test_config = handed_over(&body, TEST_CONFIG);
     list(&body, DIMENSIONS)?.ok_or_else(|| Diagnostic::new("`dimensions` is missing").at(&test.location))?;
     let Some(Content::List(entries)) = into_values(body, DIMENSIONS).next_back().map(|list| list.content) else {
@@ -146,13 +156,24 @@ fn read_test(test: &Located<Arc<Test>>, body: Node, found: &mut Vec<Entry>) -> R
             return Err(Diagnostic::new("`regions` is missing").at(&entry.location));
         }
         let benchmarks = handed_over(entry, BENCHMARKS);
-        found.push(Entry { test: test.clone(), test_config: test_config.clone(), benchmarks, axes });
+        found.overridden.extend(overridden(entry));
+        let (test, test_config) = (test.clone(), test_config.clone());
+        found.entries.push(Entry { test, occurrence, test_config, benchmarks, axes });
     }
     Ok(())
 }
 
+/// The keys of a map that stand again further down with another value. The later one counts, as in the pytest runner.
+fn overridden(map: &Node) -> impl Iterator<Item = Located<String>> {
+    let is_lost = |name, value: &Node| {
+        map.get(name).is_some_and(|last| !std::ptr::eq(last, value) && last.to_json() != value.to_json())
+    };
+    let lost = map.entries().filter(move |(name, _, value)| is_lost(name, value));
+    lost.map(|(name, key, _)| Located { value: name.to_owned(), location: key.location.clone() })
+}
+
 fn handed_over(map: &Node, key: &str) -> Option<Arc<Value>> {
-    map.get(key).filter(|value| !value.is_null()).map(|value| Arc::new(value.to_json()))
+    map.get(key).filter(|value| !value.is_null()).map(|value| Arc::new(value.to_json_as_typed()))
 }
 
 fn list<'a>(map: &'a Node, name: &str) -> Result<Option<&'a [Node]>, Diagnostic> {

@@ -20,8 +20,8 @@ pub struct Suite {
     pub cells: Vec<Cell>,
     /// The variables that were used, with their values.
     pub variables: IndexMap<String, Value>,
-    /// The tests that stand twice, each at the entry that is not used.
-    pub replaced: Vec<Located<Test>>,
+    /// The keys that stand twice in a test or in an entry, each where its value is not used.
+    pub overridden: Vec<Located<String>>,
     rendered: Rendered,
     entries: Vec<Entry>,
     owners: matrix::Owners,
@@ -67,9 +67,9 @@ impl Suite {
         }?;
         let structure = structure::read(rendered.parse_yaml()?).map_err(|fault| rendered.trace(fault))?;
         let (cells, owners) = matrix::expand(&structure, &variables).map_err(|fault| rendered.trace(fault))?;
-        let traced = |test: Located<Test>| Located { location: rendered.origin(&test.location), ..test };
-        let replaced = structure.replaced.into_iter().map(traced).collect();
-        Ok(Self { cells, variables: variables.used(), replaced, rendered, entries: structure.entries, owners })
+        let traced = |key: Located<String>| Located { location: rendered.origin(&key.location), ..key };
+        let overridden = structure.overridden.into_iter().map(traced).collect();
+        Ok(Self { cells, variables: variables.used(), overridden, rendered, entries: structure.entries, owners })
     }
 
     /// The rendered suite.

@@ -49,7 +49,7 @@ pub fn parse_assignment(text: &str) -> Result<(String, Value), Diagnostic> {
         .ok_or_else(|| Diagnostic::new("expected NAME=VALUE, with a name of letters, digits and `_`"))?;
     let value = match serde_json::from_str::<Value>(value) {
         Ok(typed) if typed.is_boolean() || typed.is_i64() => typed,
-        _ if value.starts_with(['[', '{']) => yaml::parse(value, name)?.to_json(),
+        _ if value.starts_with(['[', '{']) => yaml::without_spelling(yaml::parse(value, name)?.to_json_as_typed()),
         _ => value.into(),
     };
     Ok((name.to_owned(), value))

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use shakedown_input::yaml;
 
@@ -10,31 +11,34 @@ use crate::{Axis, Cell, reservation};
 
 /// A suite file that loads to these cells on any day. The variants of one cell come back as that cell.
 pub fn suite_file<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> String {
-    let (mut suites, mut pins, mut seen) = (json!({}), Map::new(), HashSet::new());
+    let (mut suites, mut pins, mut seen) = (IndexMap::<_, IndexMap<_, Vec<_>>>::new(), Map::new(), HashSet::new());
     for cell in cells.into_iter().filter(|cell| seen.insert(cell.base_id())) {
-        let test = &mut suites[&cell.test.suite][format!("{}::{}", cell.test.file, cell.test.function)];
-        if test.is_null() {
-            if let Some(config) = &cell.test_config {
-                test[TEST_CONFIG] = Value::clone(config);
-            }
-            test[DIMENSIONS] = json!([]);
-        }
         let mut entry: Value = Axis::ALL.iter().filter_map(|&axis| Some((axis.key(), [cell.value(axis)?]))).collect();
         if let Some(benchmarks) = &cell.benchmarks {
             entry[BENCHMARKS] = Value::clone(benchmarks);
         }
-        if let Value::Array(entries) = &mut test[DIMENSIONS] {
-            entries.push(entry);
-        }
+        suites.entry(&cell.test.suite).or_default().entry((&cell.test, &cell.test_config)).or_default().push(entry);
         if let Some(request) = cell.place.reservation() {
             pins.entry(&request.variable).or_insert_with(|| reservation::pinned_name(&request.parts).into());
         }
     }
-    let mut root = json!({ SUITES: suites });
-    if !pins.is_empty() {
-        root[PINS] = pins.into();
+    // Written piece by piece, since a test stands once for each of its configurations, and a map has a key only once.
+    let indented = |value: Value, by: usize| -> String {
+        template(&value).lines().map(|line| format!("{:by$}{line}\n", "")).collect()
+    };
+    let mut text = format!("{SUITES}:{}\n", if suites.is_empty() { " {}" } else { "" });
+    for (suite, tests) in suites {
+        text += &indented(json!({ suite: null }), 2).replace(": null\n", ":\n");
+        for ((test, config), entries) in tests {
+            let config = config.iter().map(|config| (TEST_CONFIG, Value::clone(config)));
+            let body: Value = config.chain([(DIMENSIONS, entries.into())]).collect();
+            text += &indented(json!({ format!("{}::{}", test.file, test.function): body }), 4);
+        }
     }
-    template(&root)
+    if !pins.is_empty() {
+        text += &template(&json!({ PINS: pins }));
+    }
+    text
 }
 
 /// YAML that Jinja leaves as it is.

@@ -12,6 +12,23 @@ use shakedown_journal::Secrets;
 pub const RUN_TAG: &str = "shakedown:run";
 pub const EXPIRES_TAG: &str = "shakedown:expires";
 
+/// How the names of a run's resources begin, such as `sd-k3x9q2`. A number follows.
+pub fn name_start(run: &str) -> String {
+    format!("sd-{}", run.rsplit('-').next().unwrap_or_default())
+}
+
+/// What an external command ends its stacks' names with. It is short, since those are near their limit already.
+pub fn suffix_of(attempt: &str) -> String {
+    attempt.replacen('-', "", 2)
+}
+
+/// The suffix of one of this run's attempts, if a stack's name ends with one.
+pub fn suffix_in<'a>(stack: &'a str, run: &str) -> Option<&'a str> {
+    let start = suffix_of(&name_start(run));
+    let suffix = &stack[stack.rfind(&start)?..];
+    suffix[start.len()..].split('-').next()?.parse::<u32>().ok().map(|_| suffix)
+}
+
 #[derive(Clone)]
 pub struct RunContext {
     pub id: String,

@@ -1,18 +1,23 @@
 //! What shakedown asks of a target, and how it reaches nodes.
 
+mod blame;
 mod context;
 mod key;
 mod log;
+mod private;
 pub mod process;
 mod shell;
 mod spec;
 mod ssh;
 mod target;
 
-pub use context::{EXPIRES_TAG, RUN_TAG, RunContext};
+pub use blame::{NO_AWS, Phase, Problem, Subject, blame};
+pub use context::{EXPIRES_TAG, RUN_TAG, RunContext, name_start, suffix_in, suffix_of};
 pub use key::{generate_key, public_key};
+pub use log::copy_without_secrets;
+pub use private::WatchedFolder;
 pub use shakedown_journal::{Cause, Fault, Resource, Secrets, TargetKind};
-pub use shell::{Command, Hop, Node, Output, Role, Route, Shell, Stream};
+pub use shell::{Command, Hop, Node, Output, Program, Role, Route, Shell, Stream};
 pub use spec::*;
 pub use ssh::{Ssh, interactive};
 pub use target::{Removal, Target};

@@ -44,7 +44,7 @@ pub async fn stream(
     cancel: &CancellationToken,
     grace: Duration,
 ) -> io::Result<ExitStatus> {
-    let mut log = Log::open(log, &context.secrets)?;
+    let mut log = Log::open(log, &context.secrets);
     let (sender, mut output) = tokio::net::unix::pipe::pipe()?;
     let sender = sender.into_blocking_fd()?;
     let group = Group::new(None)?;
@@ -65,8 +65,8 @@ pub async fn stream(
         let mut piece = vec![0; 64 << 10];
         loop {
             match output.read(&mut piece).await? {
-                0 => return Ok(()),
-                length => log.write(&piece[..length])?,
+                0 => return io::Result::Ok(()),
+                length => log.write(&piece[..length]),
             }
         }
     };
@@ -107,6 +107,7 @@ impl Group {
         let leader = Command::new("/bin/sh")
             .args(["-c", r#"trap '' INT TERM; read -r _; [ -z "$1" ] || rm -rf "$1"; kill -s KILL 0"#, "shakedown"])
             .args(folder)
+            .env_remove("TMOUT")
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())

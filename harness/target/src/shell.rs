@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::str::FromStr;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
 
 use crate::Result;
 
@@ -82,6 +85,19 @@ pub struct Command {
     pub log: PathBuf,
 }
 
+/// A program of the runner's that may create things.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// Its name and its arguments.
+    pub words: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub folder: PathBuf,
+    /// Both streams are appended here as they arrive, without secrets.
+    pub log: PathBuf,
+    /// How long it may take to end after SIGINT.
+    pub grace: Duration,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Output {
     pub exit_code: i32,
@@ -116,7 +132,13 @@ impl Stream {
 /// Dropping a future, or the death of the harness, ends the command and its children, here and on the node.
 #[async_trait]
 pub trait Shell: Send + Sync {
+    /// Logs in, unless that is done. The other methods do so too, but a time limit must know which it cut short.
+    async fn connect(&self, node: &Node) -> Result<()>;
+
     async fn run(&self, node: Option<&Node>, command: &Command) -> Result<Output>;
+
+    /// It gets SIGINT once `interrupt` fires.
+    async fn run_program(&self, program: &Program, interrupt: &CancellationToken) -> Result<ExitStatus>;
 
     /// Copies a file or folder of the runner's to the path `to`.
     async fn upload(&self, node: &Node, from: &Path, to: &str) -> Result<()>;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use shakedown_journal::{Fault, Resource};
 use shakedown_suite::Platform;
 
-use crate::Hop;
+use crate::{Hop, Phase, Problem, Subject};
 
 /// The largest template that fits in a request; a larger one goes through a bucket.
 pub const INLINE_TEMPLATE_BYTES: usize = 51_200;
@@ -59,14 +59,24 @@ pub struct StackSpec {
     pub name: String,
     pub template: TemplateSource,
     pub parameters: BTreeMap<String, String>,
+    pub subject: Subject,
 }
 
 /// A stack that was refused, or that settled in a failed state.
 #[derive(Clone, Debug)]
 pub struct StackFailure {
     pub fault: Fault,
-    /// Known when the stack itself failed, as opposed to a call about it.
+    /// Known when the stack itself failed or was refused, as opposed to a call about it.
     pub root: Option<Box<RootCause>>,
+}
+
+impl StackFailure {
+    /// For a request that was judged and found wrong.
+    pub fn refused(subject: Subject, what: impl std::fmt::Display, reason: String) -> Self {
+        let fault = Phase::Provisioning(subject).refusal(what, &reason);
+        let (status, resource, resource_type) = ("REFUSED".into(), String::new(), String::new());
+        Self { fault, root: Some(RootCause { status, resource, resource_type, reason }.into()) }
+    }
 }
 
 impl From<Fault> for StackFailure {
@@ -112,12 +122,44 @@ pub struct ClusterSpec {
     pub force: bool,
 }
 
-/// JSON as the `pcluster` CLI prints it. A fault here is the cluster's own, which a scenario may expect.
+/// JSON as the `pcluster` CLI prints it. A fault here is a refusal or a failed state, which a scenario may expect.
 #[derive(Clone, Debug)]
 pub struct ClusterAnswer {
     pub json: Value,
-    /// With the cause `Cluster`, `Capacity` or `Quota`.
     pub fault: Option<Fault>,
+    /// Why it failed, in the words of `pcluster` and AWS alone.
+    pub reason: String,
+}
+
+impl ClusterAnswer {
+    pub fn good(json: Value) -> Self {
+        Self { json, fault: None, reason: String::new() }
+    }
+
+    /// Its fault reads "WHAT: REASON".
+    pub fn failed(json: Value, what: impl std::fmt::Display, reason: String, detail: &str) -> Self {
+        let fault = Phase::Provisioning(Subject::Cluster).refusal(what, &reason.replace('\n', " ")).detail(detail);
+        Self { json, fault: Some(fault), reason }
+    }
+}
+
+/// What a step that failed was doing, by which a target tells whether it was waiting for nodes that never came.
+#[derive(Clone, Debug, Default)]
+pub struct FailedStep {
+    /// The role, queue or node that it asked for by name, if it lists nodes or found none.
+    pub wanted: Option<String>,
+    /// Its script and the values of its `env`.
+    pub command: String,
+    pub output: String,
+    /// Whether it ran out of time, as opposed to failing at once.
+    pub waited: bool,
+}
+
+/// Nodes that could not be launched.
+#[derive(Clone, Debug)]
+pub struct Shortage {
+    pub problem: Problem,
+    pub summary: String,
 }
 
 #[derive(Clone, Debug)]
@@ -183,4 +225,6 @@ pub struct Tagged {
     pub run: String,
     pub expires: Timestamp,
     pub created: Timestamp,
+    /// It is tagged `DO-NOT-DELETE`, or a stack with that tag is built on it.
+    pub protected: bool,
 }

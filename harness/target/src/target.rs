@@ -23,6 +23,16 @@ pub trait Target: Send + Sync {
     /// Reaches this target's nodes, and runs commands on the runner, for one attempt. Host keys go in `folder`.
     fn shell(&self, folder: &std::path::Path) -> Arc<dyn Shell>;
 
+    /// A program and its arguments that stand in for TCP to this host, if it needs one.
+    fn proxy(&self, _hop: &Hop) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Why the region does not answer just now, if it does not. A time limit asks, before it blames a slow stack.
+    async fn outage(&self, _region: &str) -> Option<String> {
+        None
+    }
+
     /// How many clusters it can carry at once.
     fn cluster_limit(&self) -> Option<usize> {
         None
@@ -81,8 +91,11 @@ pub trait Target: Send + Sync {
     /// The running nodes of one role, as they are now.
     async fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>>;
 
-    /// Asked after a step failed: whether compute nodes are down just now for lack of capacity or quota.
-    async fn capacity_shortage(&self, _cluster: &ClusterRef) -> Option<Fault> {
+    /// Makes the next call of `nodes` look their addresses up again. A head node gets a new one when it is restarted.
+    async fn forget_addresses(&self, _cluster: &ClusterRef) {}
+
+    /// The lack of capacity or quota that kept away the nodes which this step was waiting for, if there is one.
+    async fn capacity_shortage(&self, _cluster: &ClusterRef, _step: &FailedStep) -> Option<Shortage> {
         None
     }
 
@@ -108,7 +121,8 @@ pub trait Target: Send + Sync {
         let failed = |error: reqwest::Error| {
             let reasons = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
             let reason = reasons.last().map(ToString::to_string).unwrap_or_default();
-            Fault::new(Cause::Connection, format!("cannot request {}: {reason}", request.url))
+            let problem = if error.is_builder() { Problem::BadScenario } else { Problem::NoAnswer };
+            Phase::Connecting.fault(problem, format!("cannot request {}: {reason}", request.url))
         };
         let mut headers = request.headers.clone();
         if let Some(signing) = &request.signing {
@@ -124,7 +138,9 @@ pub trait Target: Send + Sync {
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             body.extend(chunk);
             if body.len() > Stream::LIMIT {
-                return Err(Fault::new(Cause::Step, format!("the reply of {} is over 16 MiB", request.url)));
+                return Err(
+                    Phase::Running.fault(Problem::WrongAnswer, format!("the reply of {} is over 16 MiB", request.url))
+                );
             }
         }
         Ok(HttpResponse { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })

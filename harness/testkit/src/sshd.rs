@@ -25,6 +25,10 @@ pub struct Sshd {
 impl Sshd {
     /// Listens on a free port of 127.0.0.1, and forwards connections to that address only.
     pub fn start() -> Self {
+        Self::with_login_shell("sh")
+    }
+
+    pub fn with_login_shell(shell: &str) -> Self {
         // Run by root, sshd insists on this folder. Anybody else may not make it, and does not need it.
         fs::create_dir_all("/run/sshd").ok();
         let folder = tempfile::tempdir().unwrap();
@@ -36,7 +40,7 @@ impl Sshd {
         let settings = format!(
             "HostKey {}\nAuthorizedKeysFile {}\nSetEnv HOME={}\nStrictModes no\nPidFile none\nLogLevel VERBOSE\n\
              PasswordAuthentication no\nPermitOpen 127.0.0.1:*\n\
-             ForceCommand cd && exec sh -c \"$SSH_ORIGINAL_COMMAND\"\n",
+             ForceCommand cd && exec {shell} -c \"$SSH_ORIGINAL_COMMAND\"\n",
             host_key.display(),
             authorized.display(),
             home.display(),

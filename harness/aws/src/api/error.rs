@@ -7,9 +7,7 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use itertools::Itertools;
-use shakedown_target::{Cause, Fault};
-
-use crate::shortage::shortage;
+use shakedown_target::{Fault, Phase, Problem};
 
 /// Unlike the SDK's list this lacks `LimitExceededException`, which CloudFormation says of a quota.
 const THROTTLED: &[&str] = &[
@@ -63,9 +61,14 @@ impl CallError {
         self.code == code
     }
 
-    /// "cannot ACTION: ...", blamed on capacity or a quota if AWS says so, and else on the infrastructure.
+    /// "cannot ACTION: ...", which is never the fault of the thing under test.
     pub fn cannot(&self, action: impl fmt::Display) -> Fault {
-        Fault { cause: shortage(&self.to_string()).unwrap_or(Cause::Infrastructure), ..Fault::cannot(action, self) }
+        let problem = match self.trouble {
+            Trouble::Throttled | Trouble::Internal => Problem::Transient,
+            Trouble::Expired => Problem::Forbidden,
+            Trouble::Lost | Trouble::Refused => Problem::in_reason(&self.to_string()),
+        };
+        Phase::Connecting.fault(problem, format!("cannot {action}: {self}"))
     }
 }
 
@@ -83,7 +86,7 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
             _ if status == 429 || THROTTLED.contains(&code) => Trouble::Throttled,
             _ if EXPIRED.contains(&code) => Trouble::Expired,
             // EC2 reports a lack of capacity as HTTP 500, and asking again in the same zone is of no use.
-            500.. if shortage(code).is_none() => Trouble::Internal,
+            500.. if !Problem::in_reason(code).is_shortage() => Trouble::Internal,
             // A reply of 200 that cannot be read was cut short.
             ..300 => Trouble::Internal,
             _ if code == "RequestTimeout" => Trouble::Lost,

@@ -6,7 +6,7 @@ mod limit;
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use aws_config::identity::IdentityCache;
@@ -32,6 +32,8 @@ use crate::lock;
 
 /// For how long AWS may be out of reach, once it has answered, before calls give up.
 const OUTAGE: Duration = Duration::from_secs(5 * 60);
+/// AWS answers nearly every request in less.
+const USUAL_ANSWER: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// Makes a fresh loader of the SDK's settings.
@@ -56,6 +58,9 @@ pub struct Api {
     pub keys: Keys,
     limits: Mutex<HashMap<&'static str, Arc<Limit>>>,
     contact: Mutex<Contact>,
+    /// Why the last call that ended had no answer, and when each call that is under way began.
+    unanswered: Mutex<Option<String>>,
+    under_way: Mutex<Vec<Weak<Instant>>>,
     cloudformation: OnceLock<aws_sdk_cloudformation::Client>,
     ec2: OnceLock<aws_sdk_ec2::Client>,
     efs: OnceLock<aws_sdk_efs::Client>,
@@ -85,6 +90,8 @@ impl Api {
             keys,
             limits: Mutex::default(),
             contact: Contact::Never.into(),
+            unanswered: Mutex::default(),
+            under_way: Mutex::default(),
             cloudformation: OnceLock::new(),
             ec2: OnceLock::new(),
             efs: OnceLock::new(),
@@ -206,14 +213,29 @@ impl Api {
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: ProvideErrorMetadata + Error + 'static,
     {
-        let keys = self.keys.current().await?;
+        let began = Arc::new(Instant::now());
+        {
+            let mut under_way = lock(&self.under_way);
+            under_way.retain(|call| call.strong_count() > 0);
+            under_way.push(Arc::downgrade(&began));
+        }
+        let keys = self.keys.current().await.inspect_err(|error| *lock(&self.unanswered) = Some(error.to_string()))?;
         let result = send().await.map_err(CallError::from);
+        let unanswered = result.as_ref().err().filter(|error| error.trouble != Trouble::Refused);
+        *lock(&self.unanswered) = unanswered.map(ToString::to_string);
         match result.as_ref().map_err(|error| error.trouble) {
             Err(Trouble::Lost) => {}
             Err(Trouble::Expired) => self.keys.forget(&keys).await,
             _ => *lock(&self.contact) = Contact::Good,
         }
         result
+    }
+
+    /// Why AWS does not answer just now, if it does not.
+    pub fn outage(&self) -> Option<String> {
+        let is_overdue = |call: &Weak<Instant>| call.upgrade().is_some_and(|began| began.elapsed() > USUAL_ANSWER);
+        let overdue = lock(&self.under_way).iter().any(is_overdue);
+        lock(&self.unanswered).clone().or(overdue.then(|| "a request has had no answer".into()))
     }
 
     /// An outage's patience is shared, so that teardown does not wait it out once for each call.

@@ -1,21 +1,20 @@
 //! Runs the `pcluster` CLI, and reads its replies.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::Value;
-use shakedown_target::{Cause, Fault, Result, process};
+use shakedown_target::{Cause, Fault, Phase, Problem, Result, RunContext, copy_without_secrets, process};
 use tokio::process::Command;
 
 use crate::api::one_line;
 use crate::region::Region;
-use crate::runner::private_folder;
 
-/// How boto3 words trouble that passes. The CLI hands these on with no code, even inside a validator's finding.
-const PASSING: &[&str] = &[
+/// How boto3 words trouble that is sure to pass. The CLI hands these on with no code, even inside a validator's finding.
+const TRIED_PATIENTLY: &[&str] = &[
     "Rate exceeded",
     "Request limit exceeded",
     "Throttling",
@@ -25,9 +24,8 @@ const PASSING: &[&str] = &[
     "Connection was closed",
     "security token included in the request is expired",
 ];
-/// The words of trouble that lasts, and that is not the configuration's fault either.
-const FORBIDDEN: &[&str] =
-    &["is not authorized to perform", "are not authorized to perform", "Unable to locate credentials"];
+/// How often a command is repeated after an error on AWS's side, which may also last.
+const OTHER_RETRIES: usize = 3;
 
 pub struct Invocation<'a> {
     pub command: &'static str,
@@ -61,29 +59,39 @@ impl Reply {
         }
     }
 
-    /// Whether the CLI judged the request and found it wrong, as opposed to being unable to judge it.
+    /// Whether the CLI judged the request and refused it, so that it has created nothing.
     pub fn is_refusal(&self) -> bool {
         let message = self.json["message"].as_str().unwrap_or_default();
-        let judged =
-            ["configurationValidationErrors", "updateValidationErrors"].iter().any(|it| self.json[it].is_array())
-                || ["Bad Request", "Invalid cluster configuration"].iter().any(|start| message.starts_with(start));
-        judged && !self.says(PASSING) && !self.says(FORBIDDEN)
+        ["configurationValidationErrors", "updateValidationErrors"].iter().any(|it| self.json[it].is_array())
+            || ["Bad Request", "Invalid cluster configuration"].iter().any(|start| message.starts_with(start))
+    }
+
+    /// Its complaint, and the validators that made it.
+    pub fn reason(&self) -> String {
+        let findings = self.json["configurationValidationErrors"].as_array().into_iter().flatten();
+        let validators = findings.filter(|finding| finding["level"] == "ERROR").filter_map(|it| it["type"].as_str());
+        validators.fold(self.complaint(), |reason, validator| format!("{reason}\n({validator})"))
+    }
+
+    pub fn detail(&self) -> String {
+        let json = if self.json.is_null() { String::new() } else { format!("{:#}\n", self.json) };
+        (json + &self.stderr).trim_end().into()
     }
 
     pub fn fault(&self, action: impl std::fmt::Display) -> Fault {
-        let json = if self.json.is_null() { String::new() } else { format!("{:#}", self.json) };
-        Fault::cannot(action, self.complaint()).detail(json).detail(self.stderr.trim_end())
+        Phase::Connecting.refusal(format_args!("cannot {action}"), &self.complaint()).detail(self.detail())
     }
 
-    fn says(&self, phrases: &[&str]) -> bool {
+    fn is_worth_repeating(&self, repeats: usize) -> bool {
         let words = self.complaint() + &self.stderr;
-        phrases.iter().any(|phrase| words.contains(phrase))
+        let may_pass = repeats < OTHER_RETRIES && Problem::in_reason(&self.complaint()) == Problem::Transient;
+        !self.succeeded && (may_pass || TRIED_PATIENTLY.iter().any(|phrase| words.contains(phrase)))
     }
 }
 
 /// Makes sure that the CLI starts.
-pub async fn check(program: &str) -> Result<()> {
-    let folder = private_folder().map_err(|error| Fault::cannot("make a temporary folder", error))?;
+pub async fn check(program: &str, context: &RunContext) -> Result<()> {
+    let folder = context.private_folder().map_err(|error| Fault::cannot("make a temporary folder", error))?;
     let mut command = Command::new(program);
     command.arg("version").env("PCLUSTER_LOG_FILE", folder.path().join("log"));
     let reply = capture(&mut command, None).await?;
@@ -102,9 +110,9 @@ impl Region {
 
     pub(super) async fn pcluster(&self, invocation: &Invocation<'_>) -> Result<Reply> {
         let pauses = ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).with_max_times(12);
-        let mut pauses = pauses.with_jitter().build();
+        let mut pauses = pauses.with_jitter().build().enumerate();
         let mut reply = self.run_pcluster(invocation).await?;
-        while let Some(pause) = pauses.next().filter(|_| !reply.succeeded && reply.says(PASSING)) {
+        while let Some((_, pause)) = pauses.next().filter(|(repeats, _)| reply.is_worth_repeating(*repeats)) {
             tracing::info!("`pcluster {}` will be tried again: {}", invocation.command, reply.complaint());
             tokio::time::sleep(pause).await;
             reply = Reply { repeated: true, ..self.run_pcluster(invocation).await? };
@@ -116,7 +124,7 @@ impl Region {
         let Invocation { command: verb, cluster, arguments, creates, logs } = invocation;
         let local = |error| Fault::cannot(format_args!("prepare `pcluster {verb}`"), error);
         // Its log repeats presigned URLs, so it is written aside and copied without them.
-        let folder = private_folder().map_err(local)?;
+        let folder = self.context.private_folder().map_err(local)?;
         let log = folder.path().join("log");
         let mut command = Command::new(&self.clusters.program);
         command.args([verb, "--cluster-name", cluster, "--region", &self.name]).args(arguments);
@@ -132,15 +140,7 @@ impl Region {
     }
 
     pub(super) fn append_without_secrets(&self, from: &Path, to: &Path) -> io::Result<()> {
-        to.parent().map(fs::create_dir_all).transpose()?;
-        let (mut from, mut to) = (File::open(from)?, File::options().append(true).create(true).open(to)?);
-        let (mut redactor, mut piece) = (self.context.secrets.stream(), vec![0; 64 << 10]);
-        loop {
-            match io::Read::read(&mut from, &mut piece)? {
-                0 => return to.write_all(&redactor.finish()),
-                length => to.write_all(&redactor.push(&piece[..length]))?,
-            }
-        }
+        copy_without_secrets(File::open(from)?, to, &self.context.secrets)
     }
 }
 

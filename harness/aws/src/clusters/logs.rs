@@ -8,13 +8,13 @@ use tokio::process::Command;
 
 use super::asking;
 use crate::region::Region;
-use crate::runner::private_folder;
 
 impl Region {
     /// The archive is unpacked, so that its files can be cleared of secrets and opened from a report.
     pub async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()> {
         let cannot = |error: io::Error| Fault::cannot(format_args!("save the logs of cluster {}", cluster.name), error);
-        let (folder, unpacked) = (private_folder().map_err(cannot)?, private_folder().map_err(cannot)?);
+        let (folder, unpacked) =
+            (self.context.private_folder().map_err(cannot)?, self.context.private_folder().map_err(cannot)?);
         let archive = folder.path().join("logs.tar.gz");
         let arguments = vec!["--output-file".into(), archive.display().to_string()];
         let turn = self.clusters.exporting.lock().await;

@@ -3,20 +3,20 @@
 mod cli;
 mod logs;
 mod nodes;
+mod shortage;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use shakedown_target::{Cause, ClusterAnswer, ClusterRef, ClusterSpec, Fault, Result};
+use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, Fault, Phase, Problem, Result, Subject};
 
 pub use self::cli::check;
 use self::cli::{Invocation, Reply};
+use crate::api::one_line;
 use crate::ledger::Kind;
 use crate::region::Region;
-use crate::runner::private_folder;
-use crate::shortage::shortage;
 use crate::stacks::{Operation, Shape, Stack, Verb, explain};
 use crate::{AwsSettings, lock};
 
@@ -86,35 +86,38 @@ impl Region {
         };
         let subject = format!("cluster {}", cluster.name);
         tracing::info!("{subject} is {}", status(&json));
-        let mut fault = match (status(&json), stack) {
-            ("CREATE_COMPLETE" | "UPDATE_COMPLETE", _) => return Ok(ClusterAnswer { json, fault: None }),
+        let (what, mut reason, mut detail) = match (status(&json), stack) {
+            ("CREATE_COMPLETE" | "UPDATE_COMPLETE", _) => return Ok(ClusterAnswer::good(json)),
             ("CREATE_FAILED" | "UPDATE_FAILED", Some(stack)) if !stack.succeeded() => {
-                let failure = explain(&self.api, &stack, &subject, Cause::Cluster).await;
-                failure.root.is_some().then(|| failure.fault.clone()).ok_or(failure.fault)?
+                let failure = explain(&self.api, &stack, &subject, Subject::Cluster).await;
+                let root = failure.root.ok_or_else(|| failure.fault.clone())?;
+                let what = format!("{subject} is {}: {} ({})", root.status, root.resource, root.resource_type);
+                (what, root.reason, failure.fault.detail)
             }
             (status @ ("CREATE_FAILED" | "UPDATE_FAILED"), _) => {
-                Fault::new(Cause::Cluster, format!("{subject} is {status}"))
+                (format!("{subject} is {status}"), String::new(), String::new())
             }
             (status, _) => {
                 return Err(Fault::cannot(format_args!("wait for {subject}"), format_args!("it is {status}")));
             }
         };
         for failure in json["failures"].as_array().into_iter().flatten() {
-            let [code, reason] = ["failureCode", "failureReason"].map(|key| failure[key].as_str().unwrap_or_default());
-            fault.summary.push_str(&format!(" [{code}: {reason}]"));
+            let [code, words] = ["failureCode", "failureReason"].map(|key| failure[key].as_str().unwrap_or_default());
+            reason.push_str(&format!("\n[{code}: {words}]"));
         }
-        if fault.cause == Cause::Cluster {
-            fault.cause = shortage(&fault.summary).unwrap_or(Cause::Cluster);
-        }
+        let mut problem = Problem::in_reason(&reason);
+        let summary = format!("{what}: {}", one_line(&reason));
         // The head node launches the static nodes, so their lack of capacity reaches the stack only as its silence.
-        let nodes_never_came = ["StaticNodeBootstrapFailure", "timed out"].iter().any(|it| fault.summary.contains(it));
-        if fault.cause == Cause::Cluster
+        let nodes_never_came = ["StaticNodeBootstrapFailure", "timed out"].iter().any(|it| reason.contains(it));
+        if problem == Problem::WrongAnswer
             && nodes_never_came
-            && let Some((cause, line)) = self.launch_shortage(cluster).await
+            && let Some(shortage) = self.launch_shortage(cluster).await
         {
-            fault = Fault { cause, ..fault }.detail(line);
+            (problem, detail) = (shortage.problem, format!("{detail}\n{}", shortage.summary));
+            reason = format!("{reason}\n{}", shortage.summary);
         }
-        Ok(ClusterAnswer { json, fault: Some(fault) })
+        let fault = Phase::Provisioning(Subject::Cluster).fault(problem, summary).detail(detail.trim());
+        Ok(ClusterAnswer { json, fault: Some(fault), reason })
     }
 
     pub async fn describe_cluster(&self, cluster: &ClusterRef) -> Result<Value> {
@@ -126,8 +129,12 @@ impl Region {
         Ok(json)
     }
 
-    pub async fn request_cluster_deletion(&self, cluster: &str) -> Result<()> {
+    pub fn forget_head(&self, cluster: &str) {
         lock(&self.clusters.heads).remove(cluster);
+    }
+
+    pub async fn request_cluster_deletion(&self, cluster: &str) -> Result<()> {
+        self.forget_head(cluster);
         let invocation =
             Invocation { command: "delete-cluster", cluster, arguments: vec![], creates: false, logs: None };
         self.ask_pcluster(&invocation).await.map(drop)
@@ -136,7 +143,7 @@ impl Region {
     async fn submit(&self, command: &'static str, spec: &ClusterSpec, option: [&str; 2]) -> Result<Reply> {
         let write = || {
             // The configuration may hold presigned URLs. JSON is YAML, with every text quoted.
-            let folder = private_folder()?;
+            let folder = self.context.private_folder()?;
             let file = folder.path().join("config.yaml");
             std::fs::write(&file, format!("{:#}\n", spec.config))?;
             std::io::Result::Ok((folder, file))
@@ -151,18 +158,18 @@ impl Region {
         self.pcluster(&Invocation { creates: true, ..asking(command, &spec.cluster, arguments) }).await
     }
 
-    /// Only a request that was judged and refused is the cluster's own fault, which a scenario may expect.
+    /// Only a request that was judged and refused is an answer, which a scenario may expect.
     async fn answer(&self, reply: Reply, began: bool, verb: &str, cluster: &ClusterRef) -> Result<ClusterAnswer> {
+        let action = format!("{verb} cluster {}", cluster.name);
         if reply.succeeded {
-            return Ok(ClusterAnswer { json: reply.json, fault: None });
-        }
-        if began {
-            return Ok(ClusterAnswer { json: json!({"cluster": self.describe_cluster(cluster).await?}), fault: None });
-        }
-        let fault = reply.fault(format_args!("{verb} cluster {}", cluster.name));
-        match shortage(&fault.summary).or(reply.is_refusal().then_some(Cause::Cluster)) {
-            Some(cause) => Ok(ClusterAnswer { json: reply.json, fault: Some(Fault { cause, ..fault }) }),
-            None => Err(fault),
+            Ok(ClusterAnswer::good(reply.json))
+        } else if began {
+            Ok(ClusterAnswer::good(json!({"cluster": self.describe_cluster(cluster).await?})))
+        } else if reply.is_refusal() || Problem::in_reason(&reply.complaint()).is_shortage() {
+            let (reason, detail) = (reply.reason(), reply.detail());
+            Ok(ClusterAnswer::failed(reply.json, format_args!("cannot {action}"), reason, &detail))
+        } else {
+            Err(reply.fault(action))
         }
     }
 }

@@ -3,19 +3,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use shakedown_target::{Cause, ClusterRef, Command, Fault, Hop, Node, Result, Role, Route, Shell, Ssh};
+use shakedown_target::{ClusterRef, Command, Fault, Hop, Node, Result, Role, Route, Shell, Ssh};
 
 use super::asking;
 use crate::lock;
 use crate::region::Region;
-use crate::runner::private_folder;
-use crate::shortage::shortage;
 
 /// Prints `NAME ADDRESS` for each node. ParallelCluster gives a node its instance's private address.
 const SLURM_NODES: &str = "sinfo --all --Node --noheader --format '%N %o'";
-/// ParallelCluster gives a node that it could not launch a reason such as `(Code:InsufficientInstanceCapacity)...`.
-const DOWN_NODES: &str = "sinfo --all --list-reasons --noheader --format '%N: %E'";
-const RECENT_LAUNCHES: &str = "sudo -n tail -n 500 /var/log/parallelcluster/clustermgtd";
 
 impl Region {
     pub async fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>> {
@@ -37,19 +32,7 @@ impl Region {
         Ok(nodes)
     }
 
-    pub async fn capacity_shortage(&self, cluster: &ClusterRef) -> Option<Fault> {
-        let reasons = self.ask_head(cluster, &self.head(cluster).await.ok()??, DOWN_NODES).await?;
-        let mut launches = reasons.lines().filter(|line| line.contains("(Code:"));
-        launches.find_map(|line| Some(Fault::new(shortage(line)?, format!("cannot launch {}", line.trim()))))
-    }
-
-    /// The latest lack of capacity or quota that the head node met in launching nodes, with its line in the log.
-    pub(super) async fn launch_shortage(&self, cluster: &ClusterRef) -> Option<(Cause, String)> {
-        let log = self.ask_head(cluster, &self.head(cluster).await.ok()??, RECENT_LAUNCHES).await?;
-        log.lines().rev().find_map(|line| Some((shortage(line)?, line.into())))
-    }
-
-    async fn head(&self, cluster: &ClusterRef) -> Result<Option<Node>> {
+    pub(super) async fn head(&self, cluster: &ClusterRef) -> Result<Option<Node>> {
         let known = lock(&self.clusters.heads).get(&cluster.name).filter(|head| head["state"] == "running").cloned();
         let head = match known {
             Some(head) => head,
@@ -104,8 +87,8 @@ impl Region {
     }
 
     /// The output of a script on the head node, for what can be done without.
-    async fn ask_head(&self, cluster: &ClusterRef, head: &Node, script: &str) -> Option<String> {
-        let (empty, aside) = (private_folder().ok()?, private_folder().ok()?);
+    pub(super) async fn ask_head(&self, cluster: &ClusterRef, head: &Node, script: &str) -> Option<String> {
+        let (empty, aside) = (self.context.private_folder().ok()?, self.context.private_folder().ok()?);
         let (folder, log) = (empty.path().into(), aside.path().join("log"));
         let command = Command { script: script.into(), env: [].into(), folder, log };
         let shell = Ssh::new(&cluster.logs, &self.context).patience(Duration::from_secs(10));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use aws_sdk_cloudformation::types::StackStatus;
 use futures::future::join_all;
 use itertools::Itertools;
-use shakedown_target::{Cause, Fault, Removal, Resource, Result, Tagged};
+use shakedown_target::{Cause, Fault, Phase, Problem, Removal, Resource, Result, Subject, Tagged, suffix_in};
 use tokio::time::sleep;
 
 use super::events::{Event, retained, stuck};
@@ -15,6 +15,7 @@ use super::{Known, Operation, Shape, Stack, Verb};
 use crate::ledger::Kind;
 use crate::lock;
 use crate::region::Region;
+use crate::tags::timestamp;
 
 const TRIES: u32 = 3;
 /// A description this young is as good as a new one: tagging a stack takes an update, which takes longer.
@@ -48,7 +49,8 @@ impl Region {
             let left = if shape.may_retain { retained(&self.api, &id).await? } else { vec![] };
             if !left.is_empty() {
                 let left = left.iter().map(Event::resource).join(", ");
-                return Err(Fault::new(Cause::Infrastructure, format!("{id} is deleted, but retained {left}")));
+                let summary = format!("{id} is deleted, but retained {left}");
+                return Err(Phase::Provisioning(Subject::Stack).fault(Problem::WrongAnswer, summary));
             }
             self.ledger.absent(Kind::Stack, name);
         }
@@ -65,6 +67,9 @@ impl Region {
             let mut stacks = Stack::all(&self.api).await?;
             stacks.retain(|stack| stack.name.ends_with(suffix) && stack.tags.run().is_none_or(|owner| owner == run));
             stacks.sort_by_key(|stack| Reverse(stack.created));
+            let spared = self.spared_among(stacks.iter().map(|stack| (stack, run)).collect()).await;
+            let spared = spared.iter().map(|spared| spared.stack.id.clone()).collect_vec();
+            stacks.retain(|stack| !spared.contains(&stack.id));
             let (clusters, others): (Vec<_>, Vec<_>) = stacks.into_iter().partition(Stack::is_cluster);
             let mut results = join_all(clusters.into_iter().map(|stack| self.delete(stack, Shape::CLUSTER))).await;
             for stack in others {
@@ -76,7 +81,11 @@ impl Region {
             }
             let (removals, faults): (Vec<_>, Vec<_>) = results.into_iter().partition_result();
             if faults.is_empty() {
-                return Ok(if removals.contains(&Removal::Protected) { Removal::Protected } else { Removal::Gone });
+                return Ok(if !spared.is_empty() || removals.contains(&Removal::Protected) {
+                    Removal::Protected
+                } else {
+                    Removal::Gone
+                });
             }
             if !removals.contains(&Removal::Gone) {
                 return Err(Fault::new(Cause::Infrastructure, faults.iter().join("; ")));
@@ -84,8 +93,9 @@ impl Region {
         }
     }
 
-    pub async fn tagged_stacks(&self) -> Result<Vec<Tagged>> {
-        let tagged = |stack: Stack| {
+    /// `others` with the stacks that carry our tags, and with those of external commands, which carry only a suffix.
+    pub async fn with_tagged_stacks(&self, others: Vec<Tagged>) -> Result<Vec<Tagged>> {
+        let tagged = |stack: &Stack| {
             let (region, name) = (self.name.clone(), stack.name.clone());
             let resource = match stack.is_cluster() {
                 true => Resource::Cluster { region, name },
@@ -93,12 +103,38 @@ impl Region {
             };
             stack.tags.tagged(resource, stack.created)
         };
-        Ok(Stack::all(&self.api).await?.into_iter().filter_map(tagged).collect())
+        let stacks = Stack::all(&self.api).await?;
+        let mut ours = stacks.iter().filter_map(|stack| Some((stack, tagged(stack)?))).collect_vec();
+        let runs = ours.iter().map(|(_, tagged)| tagged).chain(&others).unique_by(|it| &it.run).cloned().collect_vec();
+        ours.extend(stacks.iter().filter(|stack| stack.tags.run().is_none()).filter_map(|stack| {
+            let (suffix, of_run) =
+                runs.iter().find_map(|of_run| Some((suffix_in(&stack.name, &of_run.run)?, of_run)))?;
+            let resource = Resource::Suffixed { region: self.name.clone(), suffix: suffix.into() };
+            Some((stack, Tagged { resource, created: stack.created.and_then(timestamp)?, ..of_run.clone() }))
+        }));
+
+        let spared =
+            self.spared_among(ours.iter().map(|(stack, tagged)| (*stack, tagged.run.as_str())).collect()).await;
+        let stacks = ours.iter().map(|(stack, tagged)| {
+            // The stacks of one suffix are one resource, whose removal spares those that must stay.
+            let protected = tagged.resource.name().is_some() && spared.iter().any(|spared| spared.stack.id == stack.id);
+            Tagged { protected, ..tagged.clone() }
+        });
+        let others = others.into_iter().map(|other| {
+            let is_used = match &other.resource {
+                Resource::KeyPair { name, .. } | Resource::PlacementGroup { name, .. } => {
+                    spared.iter().any(|spared| spared.may_use(name, &other.run))
+                }
+                _ => false,
+            };
+            Tagged { protected: other.protected || is_used, ..other }
+        });
+        Ok(stacks.chain(others).collect())
     }
 
     async fn delete(&self, mut stack: Stack, shape: Shape) -> Result<Removal> {
         let id = stack.id.clone();
-        let cannot = |why: &str| Fault::cannot(format_args!("delete {id}"), why);
+        let cannot = |why: &str| Phase::Provisioning(Subject::Stack).refusal(format_args!("cannot delete {id}"), why);
         let mut tries = 0;
         while !stack.is_deleted() {
             if stack.tags.protect() {
@@ -202,9 +238,7 @@ impl Region {
     }
 
     async fn read_shape(&self, stack: &Stack) -> Shape {
-        let send = || self.api.cloudformation().get_template().stack_name(&stack.id).send();
-        let template = self.api.call("cloudformation:GetTemplate", send).await.ok().and_then(|it| it.template_body);
-        template.as_deref().map_or(Shape::UNKNOWN, Shape::of)
+        self.read_template(stack).await.as_deref().map_or(Shape::UNKNOWN, Shape::of)
     }
 }
 

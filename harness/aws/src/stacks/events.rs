@@ -2,11 +2,10 @@
 
 use aws_sdk_cloudformation::types::StackEvent;
 use itertools::Itertools;
-use shakedown_target::{Cause, Fault, Result, RootCause, StackFailure};
+use shakedown_target::{Fault, Phase, Result, RootCause, StackFailure, Subject};
 
 use super::stack::Stack;
 use crate::api::{Api, one_line};
-use crate::shortage::shortage;
 
 const STACK: &str = "AWS::CloudFormation::Stack";
 
@@ -83,13 +82,13 @@ async fn failures(api: &Api, id: &str) -> Result<Vec<Event>> {
     Ok(failures)
 }
 
-/// Explains a stack that settled in a failed state. `cause` is blamed unless capacity or a quota was lacking.
-pub async fn explain(api: &Api, stack: &Stack, subject: &str, cause: Cause) -> StackFailure {
+/// Explains a stack that settled in a failed state.
+pub async fn explain(api: &Api, stack: &Stack, name: &str, subject: Subject) -> StackFailure {
     let status = stack.status.to_string();
     let failures = match failures(api, &stack.id).await {
         Ok(failures) => failures,
         // Without the events, a lack of capacity cannot be ruled out.
-        Err(fault) => return Fault { summary: format!("{subject} is {status}, but we {fault}"), ..fault }.into(),
+        Err(fault) => return Fault { summary: format!("{name} is {status}, but we {fault}"), ..fault }.into(),
     };
     let root = match failures.first().cloned() {
         Some(event) => {
@@ -101,9 +100,9 @@ pub async fn explain(api: &Api, stack: &Stack, subject: &str, cause: Cause) -> S
         }
     };
     let RootCause { status, resource, resource_type, reason } = &root;
-    let summary = format!("{subject} is {status}: {resource} ({resource_type}): {reason}");
     let line = |event: &Event| format!("{} {}: {}", event.status, event.resource(), event.reason);
-    let fault = Fault::new(shortage(reason).unwrap_or(cause), summary);
+    let fault =
+        Phase::Provisioning(subject).refusal(format_args!("{name} is {status}: {resource} ({resource_type})"), reason);
     let fault = fault
         .detail(&stack.id)
         .detail(failures.iter().filter(|it| !it.reason.is_empty()).take(20).map(line).join("\n"));

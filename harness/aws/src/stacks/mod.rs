@@ -5,6 +5,7 @@ mod deleted;
 mod events;
 mod pace;
 mod poller;
+mod protected;
 mod stack;
 mod template;
 
@@ -12,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use aws_sdk_cloudformation::types::{Capability, Parameter, StackStatus, Tag};
-use shakedown_target::{Cause, Fault, Outputs, Result, StackFailure, StackSpec, TemplateSource};
+use shakedown_target::{Fault, Outputs, Phase, Problem, Result, StackFailure, StackSpec, Subject, TemplateSource};
 use tokio::time::Instant;
 
 use self::deleted::Deleted;
@@ -101,7 +102,7 @@ impl Region {
             }
             Err(error) => {
                 self.ledger.failed(Kind::Stack, name, &error);
-                return Err(refusal(&error, "create", name));
+                return Err(refusal(&error, "create", spec));
             }
         };
         self.ledger.made(Kind::Stack, name, &id);
@@ -110,14 +111,15 @@ impl Region {
         Ok(())
     }
 
-    pub async fn await_stack(&self, name: &str) -> Result<Outputs, StackFailure> {
+    pub async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
+        let name = &spec.name;
         let stack = self.stacks.settled(&self.api, name).await?;
         let stack = stack.ok_or_else(|| Fault::cannot(format_args!("wait for stack {name}"), "it was deleted"))?;
         tracing::info!("stack {name} is {}", stack.status);
         if !stack.succeeded() {
-            return Err(explain(&self.api, &stack, &format!("stack {name}"), Cause::Stack).await);
+            return Err(explain(&self.api, &stack, &format!("stack {name}"), spec.subject).await);
         }
-        Ok(self.outputs(stack).await?)
+        Ok(self.outputs(stack, spec.subject).await?)
     }
 
     pub async fn update_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
@@ -145,20 +147,25 @@ impl Region {
             Ok(_) => {}
             Err(error) if error.is("TokenAlreadyExistsException") => {}
             Err(error) if error.message.contains("No updates are to be performed") => {
-                return Ok(self.outputs(before).await?);
+                return Ok(self.outputs(before, spec.subject).await?);
             }
-            Err(error) => return Err(refusal(&error, "update", name)),
+            Err(error) => return Err(refusal(&error, "update", spec)),
         }
         self.stacks.began(name, Operation::update(&before, None), Some(Shape::UNKNOWN));
-        self.await_stack(name).await
+        self.await_stack(spec).await
     }
 
     pub async fn existing_stack(&self, name: &str) -> Result<Outputs> {
-        let unusable = |why| Fault::new(Cause::SharedStack, format!("cannot use stack {name} in {}: {why}", self.name));
+        let unusable = |why| {
+            Phase::Provisioning(Subject::SharedStack)
+                .fault(Problem::WrongAnswer, format!("cannot use stack {name} in {}: {why}", self.name))
+        };
         let stack = self.stacks.settled(&self.api, name).await?.ok_or_else(|| unusable("it does not exist".into()))?;
         match stack.status {
-            StackStatus::UpdateRollbackComplete | StackStatus::ImportRollbackComplete => self.outputs(stack).await,
-            _ if stack.succeeded() => self.outputs(stack).await,
+            StackStatus::UpdateRollbackComplete | StackStatus::ImportRollbackComplete => {
+                self.outputs(stack, Subject::SharedStack).await
+            }
+            _ if stack.succeeded() => self.outputs(stack, Subject::SharedStack).await,
             status => Err(unusable(format!("it is {status}"))),
         }
     }
@@ -191,12 +198,12 @@ impl Region {
 }
 
 /// A request that CloudFormation finds wrong is the stack's own failure.
-fn refusal(error: &CallError, verb: &str, name: &str) -> StackFailure {
-    let mut fault = error.cannot(format_args!("{verb} stack {name}"));
-    if fault.cause == Cause::Infrastructure && error.is("ValidationError") {
-        fault.cause = Cause::Stack;
+fn refusal(error: &CallError, verb: &str, spec: &StackSpec) -> StackFailure {
+    let action = format!("{verb} stack {}", spec.name);
+    match error.is("ValidationError") {
+        true => StackFailure::refused(spec.subject, format_args!("cannot {action}"), error.to_string()),
+        false => error.cannot(action).into(),
     }
-    fault.into()
 }
 
 fn body_and_url(template: &TemplateSource) -> (Option<&str>, Option<&str>) {

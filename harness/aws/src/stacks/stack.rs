@@ -16,6 +16,7 @@ pub struct Stack {
     pub tags: Tags,
     pub parameter_values: Vec<String>,
     pub outputs: Outputs,
+    pub exports: Vec<String>,
     pub created: Option<DateTime>,
     pub updated: Option<DateTime>,
     pub nested: bool,
@@ -27,6 +28,7 @@ impl From<types::Stack> for Stack {
         let output = |output: types::Output| Some((output.output_key?, output.output_value.unwrap_or_default()));
         Self {
             tags: Tags::new(stack.tags().iter().map(|tag| (tag.key(), tag.value()))),
+            exports: stack.outputs().iter().filter_map(|output| output.export_name.clone()).collect(),
             id: stack.stack_id.unwrap_or_default(),
             name: stack.stack_name.unwrap_or_default(),
             status: stack.stack_status.unwrap_or_else(|| "UNKNOWN".into()),

@@ -35,7 +35,7 @@ async fn only_a_request_that_was_judged_and_refused_is_the_clusters_own_failure(
         (invalid("You have requested more vCPU capacity than your current vCPU limit"), Ok(Cause::Quota)),
         (
             invalid("User: arn:aws:iam::1:user/u is not authorized to perform: ec2:RunInstances"),
-            Err(Cause::Infrastructure),
+            Ok(Cause::Infrastructure),
         ),
         ((1, json!({"message": "Unable to find node executable"})), Err(Cause::Infrastructure)),
         ((2, Value::Null), Err(Cause::Infrastructure)),

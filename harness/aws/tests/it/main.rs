@@ -31,7 +31,13 @@ fn context(run: &str, folder: &Path) -> RunContext {
 
 fn spec_of(name: &str, template: &str) -> StackSpec {
     let template = TemplateSource::Text { path: "template.yaml".into(), body: template.into() };
-    StackSpec { region: REGION.into(), name: name.into(), template, parameters: [].into() }
+    StackSpec {
+        region: REGION.into(),
+        name: name.into(),
+        template,
+        parameters: [].into(),
+        subject: shakedown_target::Subject::Stack,
+    }
 }
 
 fn spec(name: &str) -> StackSpec {

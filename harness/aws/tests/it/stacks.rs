@@ -56,7 +56,7 @@ async fn the_root_cause_is_followed_into_nested_stacks() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_lack_of_capacity_or_quota_is_told_from_a_failure() {
+async fn trouble_of_the_accounts_or_awss_is_told_from_a_failure() {
     let cases = [
         (
             "We currently do not have sufficient c5.xlarge capacity in the Availability Zone you requested",
@@ -64,7 +64,9 @@ async fn a_lack_of_capacity_or_quota_is_told_from_a_failure() {
         ),
         ("You have requested more vCPU capacity than your current vCPU limit of 32 allows", Cause::Quota),
         ("The maximum number of VPCs has been reached.", Cause::Quota),
-        ("Rate exceeded (HandlerErrorCode: Throttling)", Cause::Quota),
+        ("Rate exceeded (HandlerErrorCode: Throttling)", Cause::Infrastructure),
+        ("User: arn:aws:iam::1:user/u is not authorized to perform: ec2:RunInstances", Cause::Infrastructure),
+        ("An internal error has occurred (Error Code: InternalError)", Cause::Infrastructure),
         ("WaitCondition timed out. Received 0 conditions when expecting 1", Cause::Stack),
         ("Invalid storage capacity: 100 is not a multiple of 1200", Cause::Stack),
         ("The role does not have sufficient permissions", Cause::Stack),

@@ -25,12 +25,13 @@ pub(crate) enum Check {
 }
 
 /// The URL validators have the types that `pcluster` gives its own.
-pub(crate) const VALIDATORS: [(&str, Check); 19] = [
+pub(crate) const VALIDATORS: [(&str, Check); 20] = [
     ("RegionValidator", Check::Cell(dimensions::region)),
     ("InstanceTypeValidator", Check::Cell(dimensions::instance_type)),
     ("OsValidator", Check::Cell(dimensions::os)),
     ("SchedulerValidator", Check::Cell(dimensions::scheduler)),
-    ("RepeatedTestValidator", Check::Cell(scenario::repeated_test)),
+    ("RepeatedKeyValidator", Check::Run(scenario::repeated_keys)),
+    ("WatchesValidator", Check::Cell(scenario::watches)),
     ("ScenarioValidator", Check::Cell(scenario::soundness)),
     ("ReservationValidator", Check::Cell(reservations::fit)),
     ("CustomActionValidator", Check::Cell(urls::shapes)),

@@ -1,8 +1,8 @@
-//! A test stands once in its suite, and has a scenario that is sound for its cells.
+//! Nothing that a suite says is lost, and each test has a scenario that is sound for its cells.
 
 use shakedown_input::Diagnostic;
 
-use crate::framework::{Case, Out};
+use crate::framework::{Case, Out, Request};
 
 pub(super) fn soundness(case: &Case<'_>, out: &mut Out<'_>) {
     for fault in case.request.scenarios.faults(&case.cell.test).iter().chain(&case.rehearsal.problems) {
@@ -10,10 +10,22 @@ pub(super) fn soundness(case: &Case<'_>, out: &mut Out<'_>) {
     }
 }
 
-pub(super) fn repeated_test(case: &Case<'_>, out: &mut Out<'_>) {
-    let replaced = case.request.suite.iter().flat_map(|suite| &suite.replaced);
-    for test in replaced.filter(|test| test.value == *case.cell.test) {
-        let fault = Diagnostic::new(format!("{test} stands again further down, so this entry's cells do not run"));
-        out.warn(fault.at(&test.location).help("move its `dimensions` into the later entry"));
+pub(super) fn repeated_keys(request: &Request<'_>, out: &mut Out<'_>) {
+    for key in request.suite.iter().flat_map(|suite| &suite.overridden) {
+        let fault = Diagnostic::new(format!("`{key}` stands again further down, so this value is not used"));
+        out.warn(fault.at(&key.location).help("remove one of the two, or start a new entry with `- `"));
+    }
+}
+
+pub(super) fn watches(case: &Case<'_>, out: &mut Out<'_>) {
+    for watch in case
+        .scenario
+        .iter()
+        .flat_map(|scenario| &scenario.watches)
+        .filter(|watch| !watch.matches_a_file(&case.request.project.root))
+    {
+        let fault =
+            Diagnostic::new(format!("`{watch}` in `watches` matches no file, so no change can select the test"));
+        out.warn(fault.at(&watch.location).help("write it from the working directory or the repository's root"));
     }
 }

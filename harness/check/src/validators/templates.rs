@@ -67,7 +67,7 @@ fn updates<'a>(
     while let Some(steps) = pending.pop() {
         for step in steps.iter().filter(|step| seen.insert(&step.location)) {
             match &step.action {
-                Action::UpdateStack(update) if *update.name == stack && !update.expect_failure => {
+                Action::UpdateStack(update) if *update.name == stack && !update.expect_failure.is_expected() => {
                     given.extend(&update.parameters)
                 }
                 Action::Steps(steps) => pending.push(steps),
@@ -80,7 +80,9 @@ fn updates<'a>(
 
 pub(super) fn parameter_values(case: &Case<'_>, out: &mut Out<'_>) {
     let Some(scenario) = case.scenario else { return };
-    for (name, values) in case.rehearsal.stacks.iter().filter(|(name, _)| !scenario.stacks[*name].expect_failure) {
+    for (name, values) in
+        case.rehearsal.stacks.iter().filter(|(name, _)| !scenario.stacks[*name].expect_failure.is_expected())
+    {
         for (key, value) in values {
             let fault = |message| Diagnostic::new(message).at(&scenario.stacks[name].parameters[key].location);
             if value.len() > MAX_VALUE_BYTES {

@@ -35,12 +35,13 @@ fn a_misspelt_region_to_reserve_in_is_found() {
 }
 
 #[test]
-fn a_test_without_a_scenario_and_a_test_that_stands_twice_are_found() {
+fn a_test_without_a_scenario_and_a_key_that_stands_twice_are_found() {
     let entry = "{dimensions: [{regions: [us-east-1]}]}";
-    let suite = format!("s:\n  test_a.py::t: {entry}\n  test_a.py::gone: {entry}\n  test_a.py::t: {entry}");
+    let twice = "{dimensions: [{regions: [eu-west-1], regions: [us-east-2]}]}";
+    let suite = format!("s:\n  test_a.py::t: {entry}\n  test_a.py::gone: {entry}\n  test_a.py::t: {twice}");
     Fixture::new(&[], STEPS).file("suite.yaml", &suite).check().finds(&[
         "ERROR ScenarioValidator: s/test_a.py::gone has no scenario: there is no suites/s/test_a/gone/scenario.yaml\n  suite.yaml:3",
-        "WARNING RepeatedTestValidator: s/test_a.py::t stands again further down, so this entry's cells do not run\n  suite.yaml:2",
+        "WARNING RepeatedKeyValidator: `regions` stands again further down, so this value is not used\n  suite.yaml:4",
     ]);
 }
 

@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use shakedown_aws::Credential;
-use shakedown_journal::{Fate, Journal, JournalError, JournalFile, Run, Secrets, TargetKind};
-use shakedown_report::{History, say};
+use shakedown_engine::Expired;
+use shakedown_journal::{Event, Fate, Journal, JournalError, JournalFile, Run, Secrets, TargetKind};
+use shakedown_report::{History, clean_command, say};
 use shakedown_target::{Removal, RunContext};
 
 use crate::launch::{open_aws, open_target};
 use crate::options::RunOptions;
-use crate::refusal::{Result, complain};
+use crate::refusal::{Refusal, Result, complain};
 use crate::runs::{self, OUTPUT_DIR};
 use crate::settings::Settings;
 
@@ -26,6 +28,9 @@ pub struct Args {
     /// The role for a region [default: those of the run]
     #[arg(long, value_name = "REGION,STS_ENDPOINT,ROLE_ARN,EXTERNAL_ID")]
     credential: Vec<Credential>,
+    /// Stop reporting what is left behind with this in its name or reason, since you have removed it or taken it over
+    #[arg(long, value_name = "NAME", conflicts_with = "expired", value_parser = NonEmptyStringValueParser::new())]
+    forget: Vec<String>,
     /// List what any run left past its expiry, by tags alone
     #[arg(long)]
     expired: bool,
@@ -44,13 +49,56 @@ pub async fn run(args: Args) -> Result {
     let settings = Settings::load()?;
     let options = RunOptions { credential: args.credential.clone(), ..RunOptions::default() };
     if args.expired {
-        expired(args, &settings, &options).await
-    } else {
-        one_run(&runs::resolve(args.run.as_deref(), &args.output_dir)?, &settings, &options).await
+        return expired(args, &settings, &options).await;
     }
+    let folder = runs::resolve(args.run.as_deref(), &args.output_dir)?;
+    let status = one_run(&folder, &args.forget, &settings, &options).await?;
+    Ok(if args.run.is_none() { status.max(report_other_runs(&folder, &args.output_dir)) } else { status })
 }
 
-async fn one_run(folder: &Path, settings: &Settings, options: &RunOptions) -> Result {
+/// Names what the other runs in the folder still hold. What they kept may be in use, so nothing is removed.
+fn report_other_runs(cleaned: &Path, output_dir: &Path) -> u8 {
+    let mut status = 0;
+    let others = runs::all_in(output_dir).into_iter().filter(|folder| folder.file_name() != cleaned.file_name());
+    for folder in others.filter(|folder| !shakedown_journal::is_live(folder)) {
+        let run = match shakedown_journal::read(&folder) {
+            Ok(run) => run,
+            Err(JournalError::Empty { .. }) => continue,
+            Err(error) => {
+                complain("warning", error);
+                continue;
+            }
+        };
+        let held: Vec<_> = run.resources.iter().filter(|record| !matches!(record.fate, Fate::Removed(_))).collect();
+        if !held.is_empty() {
+            say!("The run {} still holds:", run.info.id);
+            held.iter().for_each(|record| say!("  {}", record.resource));
+            say!("  Remove that with: {}", clean_command(&folder));
+        }
+        status = if run.leaks().next().is_some() { 4 } else { status };
+    }
+    status
+}
+
+/// Records that the user answers for the leaks which hold `name`.
+fn forget(journal: &Journal, name: &str) -> Result<()> {
+    let records = journal.with_run(|run| run.resources.clone());
+    let named = records.iter().enumerate().filter(|(_, record)| match &record.fate {
+        Fate::Leaked(reason) => reason.contains(name) || record.resource.to_string().contains(name),
+        Fate::Standing | Fate::Removed(_) | Fate::Kept => false,
+    });
+    let named: Vec<_> = named.collect();
+    if named.is_empty() {
+        return Err(Refusal::new(format!("nothing that is left behind has `{name}` in its name or reason")));
+    }
+    for (id, record) in named {
+        journal.record(Timestamp::now(), Event::Forgotten { id })?;
+        say!("forgotten: {}", record.resource);
+    }
+    Ok(())
+}
+
+async fn one_run(folder: &Path, to_forget: &[String], settings: &Settings, options: &RunOptions) -> Result {
     let (file, run) = match JournalFile::reopen(folder) {
         Err(empty @ JournalError::Empty { .. }) => {
             say!("{empty}.");
@@ -65,11 +113,16 @@ async fn one_run(folder: &Path, settings: &Settings, options: &RunOptions) -> Re
         creating.lock()?;
     }
     drop(creating);
+    context
+        .remove_private_folders()
+        .unwrap_or_else(|error| complain("warning", format!("cannot remove the run's temporary files: {error}")));
     let is_left =
         |run: &Run| -> Vec<_> { run.resources.iter().map(|record| !matches!(record.fate, Fate::Removed(_))).collect() };
-    let (kind, id, left) = (run.info.target, run.info.id.clone(), is_left(&run));
+    let (kind, id) = (run.info.target, run.info.id.clone());
     let target = open_target(kind, settings, &options.over(&run.info.options)?, &context);
     let journal = Arc::new(Journal::resume(Box::new(file), run, context.secrets.clone(), Box::new(|_, _| {})));
+    to_forget.iter().try_for_each(|name| forget(&journal, name))?;
+    let left = journal.with_run(is_left);
     say!(
         "Cleaning the run {id} on the {kind} target. Resources to look at: {}.",
         left.iter().filter(|left| **left).count()
@@ -85,7 +138,10 @@ async fn one_run(folder: &Path, settings: &Settings, options: &RunOptions) -> Re
         }
     }
     let leaks = run.leaks().inspect(|(resource, reason)| say!("LEFT BEHIND: {resource}: {reason}")).count();
-    if left.contains(&true) {
+    if leaks > 0 {
+        say!("Once you have dealt with one by hand, end its report with: {} --forget NAME", clean_command(folder));
+    }
+    if left.contains(&true) || !to_forget.is_empty() {
         let history = History::load(folder.parent().unwrap_or(folder), kind, Some(&id));
         shakedown_report::write_all(&[(folder.to_owned(), run)], folder, &history)
             .iter()
@@ -104,13 +160,16 @@ async fn expired(args: Args, settings: &Settings, options: &RunOptions) -> Resul
         TargetKind::Aws => args.regions,
     };
     let target = open_target(kind, settings, options, &context);
-    let (found, unsearched) = shakedown_engine::expired(&*target, &regions, now).await;
+    let Expired { removable: found, spared, faults: unsearched } =
+        shakedown_engine::expired(&*target, &regions, now).await;
     unsearched.iter().for_each(|fault| complain("error", fault));
     found
         .iter()
         .for_each(|tagged| say!("{}, of the run {}, expired at {:.0}", tagged.resource, tagged.run, tagged.expires));
+    spared.iter().for_each(|tagged| say!("kept, for a DO-NOT-DELETE tag: {}", tagged.resource));
     let mut status = if unsearched.is_empty() { 0 } else { 3 };
     match (found.len(), args.yes) {
+        (0, _) if !spared.is_empty() => {}
         (0, _) => say!("Nothing that was found on the {kind} target has expired."),
         (count, false) => say!("Expired: {count}. Add --yes to remove them."),
         (_, true) => {

@@ -34,16 +34,12 @@ pub struct Args {
 pub async fn run(args: Args) -> Result {
     let folder = runs::resolve(args.run.as_deref(), &args.output_dir)?;
     let run = shakedown_journal::read(&folder)?;
-    let all = run
-        .cells
-        .iter()
-        .filter_map(|record| Some((record, record.kept.as_ref()?, record.attempts.last()?)))
-        .collect_vec();
+    let all = run.cells.iter().filter_map(|record| Some((record, record.kept_attempt()?))).collect_vec();
     let cells = all.iter().map(|(record, ..)| record.cell.clone()).collect_vec();
     let chosen =
         Selection { patterns: vec![args.cell.clone()], ..Selection::default() }.apply(&cells, Variants::Applied)?;
     let found = all.iter().filter(|(record, ..)| chosen.iter().any(|cell| cell.id == record.cell.id)).exactly_one();
-    let (record, kept, attempt) = found.map_err(|_| {
+    let (record, (kept, number, attempt)) = found.map_err(|_| {
         let ids = cells.iter().map(|cell| format!("\n  {}", cell.id)).join("");
         Refusal::new(format!(
             "`{}` must match one of the {} cells that {} kept{ids}",
@@ -54,11 +50,13 @@ pub async fn run(args: Args) -> Result {
     })?;
 
     let context = runs::context(&folder, &run)?;
-    let (key, logs) = (key_path(&folder, kept)?, context.folder.join(record.attempt_folder(record.attempts.len())));
+    let (key, logs) = (key_path(&folder, kept)?, context.folder.join(record.attempt_folder(*number)));
     let hop = |text: &String| text.parse::<Hop>().map_err(Refusal::new);
     let first = if kept.cluster.is_some() { Some("head") } else { kept.nodes.keys().next().map(String::as_str) };
     let name = args.node.as_deref().or(first).ok_or_else(|| Refusal::new("the cell has no node"))?;
-    let node = match (kept.nodes.get(name), kept.cluster.clone().zip(kept.user.clone())) {
+    let options = RunOptions::default().over(&run.info.options)?;
+    let target = open_target(run.info.target, &Settings::load()?, &options, &context);
+    let mut node = match (kept.nodes.get(name), kept.cluster.clone().zip(kept.user.clone())) {
         (Some(hops), _) => {
             let route = Route { hops: hops.iter().map(hop).try_collect()?, proxy: None, key };
             Node { name: name.into(), id: name.into(), queue: None, route }
@@ -67,8 +65,6 @@ pub async fn run(args: Args) -> Result {
         (None, Some((cluster, user))) => {
             let (region, bastion) = (attempt.site.region.clone(), kept.bastion.as_ref().map(hop).transpose()?);
             let cluster = ClusterRef { region, name: cluster, user, key, bastion, logs: logs.clone() };
-            let options = RunOptions::default().over(&run.info.options)?;
-            let target = open_target(run.info.target, &Settings::load()?, &options, &context);
             let role = [("head", Role::Head), ("login", Role::Login)].into_iter().find(|(role, _)| *role == name);
             let nodes = target.nodes(&cluster, role.map_or(Role::Compute, |(_, role)| role)).await?;
             let names = nodes.iter().map(|node| format!(" {}", node.name)).join("");
@@ -78,5 +74,6 @@ pub async fn run(args: Args) -> Result {
             node.ok_or_else(|| Refusal::new(format!("no node `{name}` is running. There are:{names}")))?
         }
     };
+    node.route.proxy = node.route.proxy.or_else(|| target.proxy(node.route.hops.first()?));
     Err(Refusal::new(format!("cannot run ssh: {}", interactive(&node, &logs, &args.command).exec())))
 }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use shakedown_check::Scenarios;
 use shakedown_journal::TargetKind;
 use shakedown_report::say;
-use shakedown_scenario::{Project, Scenario};
+use shakedown_scenario::{Project, Scenario, without_dots};
 use shakedown_suite::{Cell, Inputs, Suite};
+use walkdir::WalkDir;
 
 use crate::refusal::{Refusal, Result};
 use crate::settings;
@@ -23,11 +24,21 @@ pub struct Changes {
     files: BTreeSet<PathBuf>,
     /// The cells that the suite had, if its files changed.
     old_cells: Option<HashSet<String>>,
+    /// Those of the suite's tests, such as `storage/test_efs`.
+    modules: HashSet<PathBuf>,
+    /// The suite's files and the reports, which may lie among an external command's code.
+    not_code: Vec<PathBuf>,
 }
 
 impl Changes {
     /// From where this branch left `revision` to the working tree, untracked files included.
-    pub fn since(revision: &str, suite: &Suite, suite_path: Option<&Path>, inputs: &Inputs) -> Result<Self> {
+    pub fn since(
+        revision: &str,
+        suite: &Suite,
+        suite_path: Option<&Path>,
+        inputs: &Inputs,
+        reports: &Path,
+    ) -> Result<Self> {
         let here = std::env::current_dir()?.canonicalize()?;
         let root = PathBuf::from(OsStr::from_bytes(git(&here, ["rev-parse", "--show-toplevel"])?.trim_ascii_end()));
         let base = git(&root, ["merge-base", "--end-of-options", revision, "HEAD"]).map_err(|refusal| {
@@ -43,7 +54,9 @@ impl Changes {
             .split(|byte| *byte == 0)
             .filter(|name| !name.is_empty())
             .map(|name| root.join(OsStr::from_bytes(name)));
-        let mut changes = Self { files: files.collect(), root, here, old_cells: None };
+        let modules = suite.cells.iter().map(module_of).collect();
+        let not_code = suite.files().chain([reports]).map(|path| without_dots(&here.join(path))).collect();
+        let mut changes = Self { files: files.collect(), root, here, old_cells: None, modules, not_code };
         if let Some(path) = suite_path.filter(|_| changes.among(suite.files()).is_some()) {
             // A suite that was not there, or did not load, had no cells.
             changes.old_cells = Some(changes.cells_at(&base, path, suite, inputs).unwrap_or_default());
@@ -61,7 +74,7 @@ impl Changes {
             }
         }
         let cells = Suite::load(&old.path().join(copy_of(path)?.0), inputs).ok()?.cells;
-        Some(cells.iter().map(fingerprint).collect())
+        Some(cells.iter().map(Cell::fingerprint).collect())
     }
 
     /// Prints why each cell that it keeps was chosen.
@@ -71,7 +84,7 @@ impl Changes {
             let of_test = by_test
                 .entry(cell.test.clone())
                 .or_insert_with(|| self.reason(project, scenarios.get(&cell.test).map(|it| &**it), cell));
-            let is_new = self.old_cells.as_ref().is_some_and(|old| !old.contains(&fingerprint(cell)));
+            let is_new = self.old_cells.as_ref().is_some_and(|old| !old.contains(&cell.fingerprint()));
             let reason = of_test.as_deref().or(is_new.then_some("its entry in the suite changed"));
             reason.inspect(|reason| say!("{}: {reason}", cell.id)).is_some()
         });
@@ -90,51 +103,40 @@ impl Changes {
             inputs.extend(rendered.files().map(Path::to_owned));
         }
         if let Some(external) = &scenario.external {
-            let tests = external.folder.clone().unwrap_or_default();
+            let tests = self.absolute(&external.folder.clone().unwrap_or_default());
+            let tests = tests.canonicalize().unwrap_or(tests);
+            let ours = [&project.suites, &project.templates].map(|folder| self.absolute(folder));
             let own = |file: &&PathBuf| {
-                let module = Path::new(&cell.test.suite).join(cell.test.module());
-                file.starts_with(self.absolute(&tests))
-                    && file.ancestors().any(|path| path.with_extension("").ends_with(&module))
+                let is_ours = ours.iter().any(|folder| file.starts_with(folder))
+                    || self.not_code.iter().any(|path| file.starts_with(path));
+                !is_ours && file.strip_prefix(&tests).is_ok_and(|file| concerns(file, cell, &self.modules))
             };
             inputs.extend(self.files.iter().filter(own).cloned());
+            // The program may lie outside its folder.
+            inputs.extend(external.command.literals().map(|word| tests.join(word)).filter(|path| path.is_file()));
         }
         let watched = || {
             scenario.watches.iter().find_map(|watch| {
-                let glob = globset::Glob::new(watch).ok()?.compile_matcher();
-                let matches = |file: &&PathBuf| {
-                    [&self.here, &self.root]
-                        .iter()
-                        .any(|from| file.strip_prefix(from).is_ok_and(|name| glob.is_match(name)))
-                };
-                self.files
-                    .iter()
-                    .find(matches)
-                    .map(|file| format!("it watches {watch}, and {} changed", self.shown(file)))
+                let matches = |file: &&PathBuf| [&self.here, &self.root].iter().any(|from| watch.matches(file, from));
+                let file = self.files.iter().find(matches)?;
+                Some(format!("it watches {watch}, and {} changed", self.shown(file)))
             })
         };
         self.among(&inputs).map(|file| format!("{file} changed")).or_else(watched)
     }
 
-    /// A changed file that is, or is below, one of `paths`.
+    /// A change to one of `paths`, below it, or to a link or a submodule that holds it.
     fn among(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Option<String> {
-        let paths = paths.into_iter().map(|path| self.absolute(path.as_ref()));
-        let mut paths = paths.flat_map(|path| [path.canonicalize().ok(), Some(path)]).flatten();
-        paths
-            .find_map(|path| self.files.range(path.clone()..).next().filter(|file| file.starts_with(&path)))
-            .map(|file| self.shown(file))
+        let paths = with_link_targets(paths.into_iter().map(|path| self.absolute(path.as_ref())).collect());
+        let changed = paths.iter().find_map(|path| {
+            let below = self.files.range(path.clone()..).next().filter(|file| file.starts_with(path));
+            below.or_else(|| path.ancestors().find_map(|holder| self.files.get(holder)))
+        });
+        changed.map(|file| self.shown(file))
     }
 
-    /// Without asking the disk, where a deleted file is no more.
     fn absolute(&self, path: &Path) -> PathBuf {
-        let mut absolute = PathBuf::new();
-        for part in self.here.join(path).components() {
-            if part == Component::ParentDir {
-                absolute.pop();
-            } else {
-                absolute.push(part);
-            }
-        }
-        absolute
+        without_dots(&self.here.join(path))
     }
 
     fn shown(&self, file: &Path) -> String {
@@ -142,10 +144,38 @@ impl Changes {
     }
 }
 
-/// All that a suite says of a cell.
-fn fingerprint(cell: &Cell) -> String {
-    let Cell { test, place, instance, os, scheduler, test_config, benchmarks, .. } = cell;
-    serde_json::json!([test, place.name(), instance, os, scheduler, test_config, benchmarks]).to_string()
+/// These paths, and all that the symbolic links on the way to them and below them lead to.
+fn with_link_targets(mut waiting: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+    /// A link into its own folder would lead on for ever.
+    const MOST: usize = 100_000;
+    let mut all = BTreeSet::new();
+    let target_of = |link: &Path| Some(without_dots(&link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?)));
+    while let Some(path) = waiting.pop().filter(|_| all.len() < MOST) {
+        if all.insert(path.clone()) {
+            let on_the_way = path.ancestors().filter_map(|link| Some((link, target_of(link)?)));
+            for (link, target) in on_the_way {
+                waiting.extend(path.strip_prefix(link).map(|rest| without_dots(&target.join(rest))));
+            }
+            let below = WalkDir::new(&path).min_depth(1).into_iter().flatten().filter(|entry| entry.path_is_symlink());
+            waiting.extend(below.filter_map(|link| target_of(link.path())));
+        }
+    }
+    all
+}
+
+/// Whether a file in an external command's folder may matter to a test: its own, or code that any test may use.
+fn concerns(file: &Path, cell: &Cell, all: &HashSet<PathBuf>) -> bool {
+    let is_in = |module: &Path| file.ancestors().any(|path| path.with_extension("").ends_with(module));
+    let is_a_test = |path: &Path| {
+        let is_module = path.extension().is_none_or(|ending| ending == "py");
+        is_module && path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"test_"))
+    };
+    let is_prose = file.extension().is_some_and(|ending| ending == "md" || ending == "rst");
+    is_in(&module_of(cell)) || !(is_prose || file.ancestors().any(is_a_test) || all.iter().any(|module| is_in(module)))
+}
+
+fn module_of(cell: &Cell) -> PathBuf {
+    Path::new(&cell.test.suite).join(cell.test.module())
 }
 
 fn git<const N: usize>(folder: &Path, arguments: [&str; N]) -> Result<Vec<u8>> {

@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shakedown_aws::{Metric, Unit};
-use shakedown_engine::{Job, Key, Options, PRIVATE_FOLDER, Setup};
+use shakedown_engine::{Job, Key, Options, PRIVATE_FOLDER, Setup, Suspensions};
 use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo, Secrets};
-use shakedown_report::{Console, History, say};
+use shakedown_report::{Console, History, Outlet, say};
 use shakedown_target::generate_key;
 
 use super::{Launch, Selected, kept, logs, open_aws, signals};
@@ -33,7 +33,7 @@ impl Launch {
         let report = self.check(&selected, false).await;
         let rejected = report.rejected_cells();
         if !report.findings.is_empty() {
-            writeln!(std::io::stderr(), "{}", shakedown_report::plain(report.render(&selected.cells).trim_end())).ok();
+            writeln!(Outlet::Stderr, "{}", shakedown_report::plain(report.render(&selected.cells).trim_end())).ok();
         }
         if report.refuses_run() || !jobs.is_empty() && rejected.len() == jobs.len() {
             return Err(Refusal::new("the checks failed, and nothing was created"));
@@ -88,6 +88,7 @@ impl Launch {
             keep_failed: options.keep_failed,
             install: options.install(),
             external_arguments: options.forwarded(),
+            suspensions: Suspensions::watch(),
         })
     }
 

@@ -17,7 +17,8 @@ pub fn reuse(launch: &Launch, cells: &mut [Cell], options: &mut Options) -> Resu
             .cells
             .iter()
             .find(|record| record.kept.as_ref().is_some_and(|kept| kept.cluster.as_ref() == Some(name)))?;
-        Some((folder, record.kept.clone()?, record.attempts.last()?.site.clone(), run))
+        let (kept, _, attempt) = record.kept_attempt()?;
+        Some((folder, kept.clone(), attempt.site.clone(), run))
     });
     let Some((folder, kept, site, run)) = keeper else {
         let unknown = format!(

@@ -2,6 +2,7 @@
 
 mod changes;
 mod execute;
+mod flags;
 mod kept;
 mod logs;
 mod signals;
@@ -16,7 +17,7 @@ use jiff::Timestamp;
 use shakedown_aws::Aws;
 use shakedown_check::{Report, Request, Scenarios};
 use shakedown_engine::{Job, TEARDOWN, external_variants};
-use shakedown_journal::{Cause, Fault, Secrets, Shard, TargetKind};
+use shakedown_journal::{Cause, Fault, Shard, TargetKind};
 use shakedown_local::Local;
 use shakedown_report::{History, say};
 use shakedown_scenario::Project;
@@ -107,9 +108,9 @@ impl Launch {
         let id = runs::new_id(now);
         let folder = std::path::absolute(runs::folder(options.output_dir(), &id))?;
         let expires = now + options.time_limit.map_or(TIME_LIMIT, Into::into) + TEARDOWN;
-        let context = RunContext { id, folder, expires, secrets: Secrets::default() };
+        let project = Arc::new(settings.project(options.tests_root_dir.clone())?);
+        let context = RunContext { id, folder, expires, secrets: project.secrets.clone() };
         let target = open_target(kind, &settings, &options, &context);
-        let project = settings.project(options.tests_root_dir.clone())?.into();
         Ok(Self { settings, options, project, context, target })
     }
 
@@ -132,11 +133,18 @@ impl Launch {
         if cells.is_empty() {
             return Err(Refusal::nothing_selected(inputs.selection.explain_nothing(&suite.cells, Variants::Unknown)));
         }
+        launch.refuse_unused_flags(&suite.cells, &cells, &scenarios)?;
         for line in inputs.selection.unmatched(&[&suite.cells[..], &cells].concat(), Variants::Unknown) {
             complain("warning", line);
         }
         if let Some(revision) = &args.changed_since {
-            let changes = changes::Changes::since(revision, &suite, args.suite.tests_config.as_deref(), &inputs)?;
+            let changes = changes::Changes::since(
+                revision,
+                &suite,
+                args.suite.tests_config.as_deref(),
+                &inputs,
+                launch.options.output_dir(),
+            )?;
             cells = changes.affected(&launch.project, &scenarios, cells);
             if cells.is_empty() {
                 say!("No cell is affected by the changes since {revision}.");
@@ -182,7 +190,9 @@ impl Launch {
             };
             let scratch = tempfile::tempdir()?;
             let listed = external_variants(&self.project, external, &cell, self.target.kind(), scratch.path()).await;
-            listed.map_err(|fault| Refusal::new(format!("{}: {fault}\n{}", cell.id, fault.detail)))
+            listed.map_err(|fault| {
+                Refusal::new(self.context.secrets.redact(&format!("{}: {fault}\n{}", cell.id, fault.detail)))
+            })
         };
         let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         stream::iter(cells).map(expand).buffered(at_once).try_concat().await

@@ -29,6 +29,7 @@ pub fn listen(folder: &Path) -> Result<impl Future<Output = i32> + use<>> {
         tokio::time::timeout(ECHO, echoes).await.ok();
         let second = next(&mut signals).await;
         complain("error", format!("teardown was cut short, so resources may be left. Remove them with:\n  {clean}"));
+        shakedown_report::Outlet::finish();
         std::process::exit(128 + second);
     });
     Ok(async {

@@ -159,14 +159,51 @@ fn a_timed_out_cluster_is_an_error_only_if_its_head_node_met_a_lack_of_capacity(
 }
 
 #[test]
-fn a_step_that_fails_while_nodes_are_down_for_a_quota_is_an_error() {
+fn a_failure_is_put_down_to_a_shortage_only_if_its_step_was_waiting_for_those_nodes() {
     let site = Site::new();
-    let scenario = "cluster: {config: cluster.yaml}\nsteps: [run: 'false']";
-    site.on_node("sinfo", "echo 'work-st-small-1: Prolog error'");
-    site.run(scenario, "").exits(1);
-    site.on_node("sinfo", "echo 'work-st-small-1: (Code:VcpuLimitExceeded)Failure when resuming nodes'");
-    site.run(scenario, "").exits(3).says("VcpuLimitExceeded");
-    assert_eq!(site.verdict(), (Outcome::Error, Some(Cause::Quota)));
+    site.on_node("sinfo", "echo 'big-dy-gpu-[1-2]: (Code:VcpuLimitExceeded)Failure when resuming nodes'");
+    site.on_node("squeue", "echo 17 big");
+    site.on_node("srun", "sleep 60");
+    for (step, cause) in [
+        ("{run: 'false'}", Cause::Step),
+        ("{run: 'false', env: {JOB: 16}, eventually: {within: 1s}}", Cause::Step),
+        ("{run: srun -p work true, timeout: 2s}", Cause::Timeout),
+        ("{run: 'false', env: {JOB: 17}, eventually: {within: 1s}}", Cause::Quota),
+        ("{run: srun -p big true, timeout: 2s}", Cause::Quota),
+        ("{run: 'true', node: big}", Cause::Quota),
+    ] {
+        site.run(&format!("cluster: {{config: cluster.yaml}}\nsteps: [{step}]"), "");
+        assert_eq!(site.verdict().1, Some(cause), "{step}");
+    }
+}
+
+#[test]
+fn a_head_node_is_found_at_its_new_address_and_a_step_can_log_in_again() {
+    let site = Site::new();
+    // Nothing listens on the address that the head node has at first.
+    site.project.write("address", "127.0.0.2");
+    let scenario = r#"
+cluster: {config: cluster.yaml}
+steps:
+  - {node: runner, run: rm "$STAND_IN/address"}
+  - {run: 'true', timeout: 1m}
+  - reconnect: {}
+  - run: 'true'"#;
+    site.run(scenario, "").exits(0);
+    assert_eq!(site.node.logins(), 2);
+}
+
+#[test]
+fn an_error_of_ec2s_in_a_validators_finding_is_no_expected_failure() {
+    let site = Site::new();
+    site.project.write("finding", "An error occurred (InternalError) when calling the DescribeSubnets operation");
+    site.run("cluster: {config: cluster.yaml, expect_failure: true}\nsteps: [expect: reply.message != '']", "")
+        .exits(3);
+    assert_eq!(site.project.journal().cells[0].attempts.len(), 2);
+
+    site.project.write("finding", "The subnet does not exist");
+    site.run("cluster: {config: cluster.yaml, expect_failure: subnet does not exist}", "").exits(0);
+    site.run("cluster: {config: cluster.yaml, expect_failure: instance type}", "").exits(1).says("for another reason");
 }
 
 #[test]

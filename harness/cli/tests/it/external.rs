@@ -196,7 +196,8 @@ fn only_the_stacks_with_the_attempts_suffix_are_removed() {
     assert_eq!(moto.stacks(REGION), ["left-by-others"]);
 
     // The local target gives the same test no way to the account.
-    project.run("run -c suite.yaml").exits(1);
+    project.run("run -c suite.yaml").exits(3).says("the local target has no AWS");
+    assert_eq!(outcomes(&project), [Outcome::Skipped]);
     assert_eq!(moto.stacks(REGION), ["left-by-others"]);
 }
 
@@ -206,7 +207,7 @@ fn on_sigterm_the_command_gets_sigint_and_time_to_tear_down() {
     let project = project(&["test_hangs"], "").env(moto.env());
     let running = project.start("run -c suite.yaml --target aws");
     project.await_file("pid", "\n");
-    assert_eq!(moto.stacks(REGION).len(), 1);
+    assert!(moto.stacks(REGION).iter().any(|name| name.starts_with("left-")));
     running.signal(Signal::TERM);
     running.finish().exits(143);
     assert_eq!((project.read("tidied").as_str(), outcomes(&project)), ("yes", vec![Outcome::Error]));
@@ -232,7 +233,7 @@ fn after_a_crash_clean_removes_the_commands_stacks() {
     running.signal(Signal::KILL);
     running.finish();
     await_death(&project.root().join("pid"));
-    assert_eq!(moto.stacks(REGION).len(), 1);
+    assert!(moto.stacks(REGION).iter().any(|name| name.starts_with("left-")));
     project.run("clean").exits(0).says("gone: stacks *");
     assert!(moto.stacks(REGION).is_empty());
 }

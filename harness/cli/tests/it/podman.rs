@@ -66,6 +66,19 @@ fn a_failed_cell_is_kept_entered_run_again_and_cleaned_by_the_commands_that_it_p
 }
 
 #[test]
+fn the_container_of_a_kept_twin_can_be_entered() {
+    let project = Project::new();
+    let scenario = r#"stacks:
+  proxy: {template: proxy.yaml, parameters: {AvailabilityZoneId: x, KeyName: "{{ key_name }}", SshAllowedCidr: x}}
+nodes: {gate: "{{ stacks.proxy.Bastion }}"}
+steps: [{node: gate, run: 'false'}]"#;
+    project.one_cell(scenario).run("run -c suite.yaml --keep-failed").exits(1);
+    let entered = project.run("shell '*test_it*' -- hostname");
+    project.run("clean").exits(0);
+    entered.exits(0).says("proxy");
+}
+
+#[test]
 fn steps_reach_every_node_and_a_role_with_no_node_is_no_pass() {
     let project = example();
     project.write("suites/example/test_cluster/test_job/word", "uploaded").write(

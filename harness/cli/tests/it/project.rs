@@ -7,7 +7,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use shakedown_journal::Run;
+use shakedown_journal::{Cause, Run};
 use tempfile::TempDir;
 
 pub struct Project {
@@ -82,6 +82,23 @@ impl Project {
     pub fn suite(&self, tests: &[&str], dimensions: &str) -> &Self {
         let entry = |test| format!("    test_a.py::{test}:\n      dimensions:\n        - {{ {dimensions} }}\n");
         self.write("suite.yaml", format!("test-suites:\n  s:\n{}", tests.iter().map(entry).collect::<String>()))
+    }
+
+    /// Writes a suite of one cell, with this scenario.
+    pub fn one_cell(&self, scenario: &str) -> &Self {
+        self.scenario("test_it", scenario).suite(&["test_it"], "regions: [us-east-1]")
+    }
+
+    /// The cause of the latest run's first cell, which has none if it passed.
+    pub fn cause(&self) -> Option<Cause> {
+        self.journal().cells[0].verdict().1.map(|fault| fault.cause)
+    }
+
+    /// The files below these paths that hold a text.
+    pub fn files_with(&self, text: &str, paths: &[&str]) -> String {
+        let found = Ran::from(self.program("grep").args(["-rlF", "--", text]).args(paths).output().unwrap());
+        assert!(found.status < 2, "{found:?}");
+        found.stdout
     }
 
     /// Any program, in the project's folder and environment.

@@ -9,8 +9,8 @@ use shakedown_testkit::Moto;
 
 use crate::project::{Project, Ran, Running, await_death, serve};
 
-const REGION: &str = "us-east-1";
-const RUN: &str = "run -c suite.yaml --target aws";
+pub const REGION: &str = "us-east-1";
+pub const RUN: &str = "run -c suite.yaml --target aws";
 const TOPIC: &str = "Parameters:
   In: {Type: String, Default: x}
   Password: {Type: String, NoEcho: true, Default: ''}
@@ -27,7 +27,7 @@ finally:
   - run: touch "$PROJECT/final"
 "#;
 
-fn project(moto: &Moto, scenario: &str) -> Project {
+pub fn project(moto: &Moto, scenario: &str) -> Project {
     let project = Project::new().env(moto.env());
     project
         .scenario("test_it", scenario)
@@ -37,7 +37,7 @@ fn project(moto: &Moto, scenario: &str) -> Project {
 }
 
 /// moto has no reservations or placement groups, so `clean --expired` gets an EC2 that has nothing at all.
-fn with_empty_ec2(project: Project) -> Project {
+pub fn with_empty_ec2(project: Project) -> Project {
     let endpoint = serve(|request| {
         let action = request.split("Action=").nth(1).unwrap().split('&').next().unwrap();
         (200, format!("<{action}Response></{action}Response>"))

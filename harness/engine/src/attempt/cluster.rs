@@ -4,15 +4,18 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 use shakedown_input::{Located, yaml};
 use shakedown_journal::{Cause, Fault, Resource};
-use shakedown_scenario::{Cluster, ClusterUpdate, Data, Fill, Scope, to_value};
-use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, Node, Result};
+use shakedown_scenario::{
+    Cluster, ClusterUpdate, Data, ExpectedFailure, Failing, Fill, Scope, Source, Traced, to_value,
+};
+use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, Node, Phase, Result, Subject};
 
-use super::Attempt;
 use super::set_up::hop_of;
+use super::{Attempt, Expected};
 use crate::job::unsound;
 use crate::recorder::lock;
 use crate::steps::render;
 
+#[derive(Clone)]
 pub(crate) struct LiveCluster {
     pub reference: ClusterRef,
     /// False for one that `--cluster` named.
@@ -29,19 +32,23 @@ pub(crate) struct LiveCluster {
 impl Attempt {
     /// A finished configuration, and `vars` with `more` over them.
     pub async fn configuration(
-        &self,
+        &mut self,
         config: &str,
         vars: &Scope,
         more: &IndexMap<String, Located<Data>>,
         scope: &Scope,
     ) -> Result<(Json, Scope)> {
         let mut vars = vars.clone();
-        vars.extend(&scope.clone().define(more).map_err(unsound)?.to_value());
-        let mut config = self.scenario.render_config(config, scope, &vars).map_err(unsound)?.1.to_json();
+        vars.add(&scope.clone().define(more).map_err(unsound)?);
+        let (_, config) = self.scenario.render_config(config, scope, &vars).map_err(unsound)?;
+        let mut config = yaml::without_spelling(config.to_json_as_typed());
+        if Fill::wants_subnets(&config) && self.scope.get("network").is_none() {
+            self.scope.set("network", self.supply.network(false).await?.0);
+        }
 
         let engine = &self.supply.engine;
         let text = |value: Option<shakedown_scenario::Value>| Some(value?.as_str()?.to_owned());
-        let subnet = |key| text(scope.get("network").and_then(|network| network.get_attr(key).ok()));
+        let subnet = |key| text(self.scope.get("network").and_then(|network| network.get_attr(key).ok()));
         let mut fill = Fill {
             install: engine.options.install.clone(),
             key_name: text(scope.get("key_name").cloned()),
@@ -66,7 +73,8 @@ impl Attempt {
         if self.cluster.is_some() {
             return Err(Fault::new(Cause::Input, "the cell already has a cluster"));
         }
-        let supply = self.supply.clone();
+        let (supply, expected) = (self.supply.clone(), Expected::new(&cluster.expect_failure, scope)?);
+        supply.enter(Phase::Connecting);
         let (target, existing) = (supply.engine.target.clone(), &supply.engine.options.existing_cluster);
         let (config, vars) = self.configuration(&cluster.config, &Scope::default(), &cluster.vars, scope).await?;
         let os = config["Image"]["Os"].as_str().or(supply.cell.os.as_deref()).unwrap_or_default();
@@ -102,22 +110,23 @@ impl Attempt {
             suppress_validators: spec.suppress_validators.clone(),
             versions: 1,
         };
-        self.scope.set("reply", ());
-        self.scope.set("cluster", ());
+        self.hear("reply", &Json::Null);
+        self.hear("cluster", &Json::Null);
+        supply.enter(Phase::Provisioning(Subject::Cluster));
         if existing.is_some() {
             self.cluster = Some(live);
             self.describe_cluster().await?;
             let status = self.scope.get("cluster").and_then(|cluster| cluster.get_attr("clusterStatus").ok());
-            let mut answer = ClusterAnswer { json: Json::Null, fault: None };
+            let mut answer = ClusterAnswer::good(Json::Null);
             // Its creation is judged as a new one's would be. An update that failed since is the scenario's business.
             if matches!(
                 status.as_ref().and_then(|status| status.as_str()),
                 Some("CREATE_IN_PROGRESS" | "CREATE_FAILED")
             ) {
                 answer = target.await_cluster(&reference).await?;
-                self.scope.set("cluster", to_value(&answer.json));
+                self.hear("cluster", &answer.json);
             }
-            return judge(answer, cluster.expect_failure, "the cluster's creation");
+            return self.judge_cluster(answer, &expected, &cluster.expect_failure);
         }
 
         supply.doing("creating the cluster");
@@ -126,7 +135,7 @@ impl Attempt {
         let lease = supply.own(resource, supply.leases())?;
         let submit = target.clone();
         let mut answer = lease.creating(async move { submit.submit_cluster(&spec).await }).await?;
-        self.scope.set("reply", to_value(&answer.json));
+        self.hear("reply", &answer.json);
         if answer.fault.is_none() {
             self.cluster = Some(live);
             if cluster.wait == Some(false) {
@@ -134,16 +143,18 @@ impl Attempt {
                 return self.describe_cluster().await;
             }
             answer = target.await_cluster(&reference).await?;
-            self.scope.set("cluster", to_value(&answer.json));
+            self.hear("cluster", &answer.json);
             lease.created();
         }
-        judge(answer, cluster.expect_failure, "the cluster's creation")
+        self.trail.coverage.provisioned = true;
+        self.judge_cluster(answer, &expected, &cluster.expect_failure)
     }
 
     pub async fn update_cluster(&mut self, update: &ClusterUpdate, scope: &Scope) -> Result<()> {
-        let live = self.live_cluster()?;
+        let (live, expected) = (self.live_cluster()?.clone(), Expected::new(&update.expect_failure, scope)?);
         let name = update.config.as_deref().unwrap_or(&live.config).clone();
         let (config, vars) = self.configuration(&name, &live.vars, &update.vars, scope).await?;
+        self.supply.enter(Phase::Provisioning(Subject::Cluster));
         let suppress_validators = [&live.suppress_validators[..], &update.suppress_validators].concat();
         let mut spec = ClusterSpec {
             cluster: live.reference.clone(),
@@ -167,10 +178,10 @@ impl Attempt {
             Some(lease) => lease.creating(submit).await?,
             None => submit.await?,
         };
-        self.scope.set("reply", to_value(&answer.json));
+        self.hear("reply", &answer.json);
         if answer.fault.is_none() {
             answer = target.await_cluster(&reference).await?;
-            self.scope.set("cluster", to_value(&answer.json));
+            self.hear("cluster", &answer.json);
         }
         if let Some(live) = &mut self.cluster {
             live.versions += 1;
@@ -178,12 +189,24 @@ impl Attempt {
                 (live.config, live.vars) = (name, vars);
             }
         }
-        judge(answer, update.expect_failure, "the cluster's update")
+        self.judge_cluster(answer, &expected, &update.expect_failure)
     }
 
     pub async fn describe_cluster(&mut self) -> Result<()> {
         let description = self.supply.engine.target.describe_cluster(&self.live_cluster()?.reference).await?;
-        self.scope.set("cluster", to_value(description));
+        self.hear("cluster", &description);
+        Ok(())
+    }
+
+    /// Gives steps a reply of `pcluster`, which may name a new address for the head node.
+    fn hear(&mut self, name: &str, json: &Json) {
+        self.scope.bind(name, Traced::new(to_value(json), Source::Parsed));
+        self.cluster.iter_mut().for_each(|cluster| cluster.head = None);
+    }
+
+    fn judge_cluster(&mut self, answer: ClusterAnswer, expected: &Expected, written: &ExpectedFailure) -> Result<()> {
+        expected.judge(&Failing::Cluster, answer.fault.map(|fault| (fault, answer.reason.as_str())))?;
+        self.expect_to_read(written, Failing::Cluster);
         Ok(())
     }
 
@@ -199,12 +222,4 @@ fn configured_tags(description: Option<&shakedown_scenario::Value>, tags: &Json)
     let had = description["tags"].as_array().into_iter().flatten().filter(|tag| ours(&tag["key"]));
     let had = had.map(|tag| serde_json::json!({ "Key": tag["key"], "Value": tag["value"] }));
     tags.as_array().into_iter().flatten().filter(|tag| !ours(&tag["Key"])).cloned().chain(had).collect()
-}
-
-fn judge(answer: ClusterAnswer, expect_failure: bool, what: &str) -> Result<()> {
-    match answer.fault {
-        None if expect_failure => Err(Fault::new(Cause::Cluster, format!("{what} was expected to fail, and did not"))),
-        Some(fault) if !expect_failure || fault.cause != Cause::Cluster => Err(fault),
-        _ => Ok(()),
-    }
 }

@@ -1,18 +1,20 @@
 //! Runs a test that has no scenario through the project's external command.
 
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use itertools::Itertools;
 use shakedown_input::Located;
-use shakedown_journal::{Cause, Event, Fault, Outcome, Resource, Step, StepStatus, TargetKind};
+use shakedown_journal::{Cause, Event, Fault, Outcome, Resource, Secrets, Step, StepStatus, TargetKind};
 use shakedown_report::{external, log_tail};
-use shakedown_scenario::{Data, External, PLACEHOLDER, Project, Scope};
+use shakedown_scenario::{Data, External, PLACEHOLDER, Project, Scope, Value};
 use shakedown_suite::{Cell, Place};
-use shakedown_target::{Result, process};
+use shakedown_target::{Phase, Problem, Program, Result, copy_without_secrets, process, suffix_of};
 use tokio::process::Command;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use walkdir::WalkDir;
 
 use super::{Attempt, Supply, cannot_write};
 
@@ -27,43 +29,53 @@ impl Attempt {
         let engine = &supply.engine;
         let (region, output_dir, log) =
             (supply.region.clone(), supply.folder.join("output"), supply.folder.join("command.log"));
-        std::fs::create_dir_all(&output_dir).map_err(cannot_write(&output_dir))?;
-        // Short, since the command adds it to names that are near their limit already.
-        let suffix = supply.name.replacen('-', "", 2);
+        // What the command writes is published only once its secrets are out.
+        let (unredacted, suffix) = (supply.private_folder("output")?, suffix_of(&supply.name));
+        supply.enter(Phase::Connecting);
         let mut scope = command_scope(&self.scope, &supply.cell, &region, supply.zone.as_deref(), &supply.folder)?;
-        scope.set("output_dir", output_dir.to_string_lossy());
+        scope.set("output_dir", unredacted.to_string_lossy());
         scope.set("suffix", suffix.as_str());
         scope.set("key_path", engine.options.key.as_ref().map(|key| key.path().to_string_lossy()));
-        let mut command = command(&external.command, external, &scope)?;
+        let words = words(&external.command, &scope)?;
         let arguments = &engine.options.external_arguments;
         let mut env = engine.target.runner_env(&region).await?;
         // The command assumes the role itself, which it could not do from inside that role.
         if engine.target.kind() == TargetKind::Aws && arguments.iter().any(|argument| argument == "--credential") {
             env.retain(|name, _| name.ends_with("_REGION"));
         }
-        command.args(arguments).envs(env);
+        if engine.target.kind() == TargetKind::Aws {
+            supply.mark_region().await?;
+        }
+        let (words, grace) = ([words, arguments.clone()].concat(), external.grace.map_or(GRACE, Into::into));
+        let program = Program { words, env, folder: folder_of(external).into(), log: log.clone(), grace };
+        let pattern = external.results.as_ref().map_or("**/results.xml", |results| results.as_str()).to_owned();
 
         let lease = supply.own(Resource::Suffixed { region, suffix }, supply.leases())?;
         lease.created();
+        supply.enter(Phase::Running);
         let mut step = CommandStep::start(&supply, external, &log);
         let cancel = CancellationToken::new();
         // When a time limit or a signal drops this future, the command gets SIGINT and its grace before teardown.
         let _interrupt = cancel.clone().drop_guard();
-        let (context, grace, path) = (engine.context.clone(), external.grace.map_or(GRACE, Into::into), log.clone());
+        let (shell, secrets) = (self.shell.clone(), engine.context.secrets.clone());
         let run = async move {
-            let status = process::stream(&mut command, &path, &context, &cancel, grace).await;
-            status.map_err(|error| Fault::cannot("run the external command", error))
+            let status = shell.run_program(&program, &cancel).await;
+            let results = read_results(&unredacted, &pattern);
+            publish(&unredacted, &output_dir, &secrets).map_err(cannot_write(&output_dir))?;
+            Ok::<_, Fault>((status?, results))
         };
-        let status = lease.creating(run).await?;
+        let (status, results) = lease.creating(run).await?;
 
-        let pattern = external.results.as_ref().map_or("**/results.xml", |results| results.as_str());
-        let mut fault = self.external_verdict(&output_dir, pattern).err();
+        let mut fault = results.and_then(|results| self.external_verdict(&results)).err();
         if !status.success() && fault.as_ref().is_none_or(|fault| fault.cause == Cause::NotApplicable) {
             // It may have died after reporting only the cases that passed.
             fault = Some(Fault::new(
                 Cause::Infrastructure,
                 format!("the external command reported no failure, but ended with {status}"),
             ));
+        }
+        if let Some(line) = line_about_no_aws(&log, fault.as_ref()) {
+            fault = Some(Phase::Running.fault(Problem::NoAws, line.trim()));
         }
         step.status = match fault.as_ref().map(Fault::outcome) {
             None => StepStatus::Passed,
@@ -80,30 +92,66 @@ impl Attempt {
         }
     }
 
-    fn external_verdict(&self, output_dir: &Path, pattern: &str) -> Result<()> {
+    fn external_verdict(&self, results: &str) -> Result<()> {
         let supply = &self.supply;
-        let glob =
-            globset::Glob::new(pattern).map_err(|error| Fault::new(Cause::Input, error.to_string()))?.compile_matcher();
-        let found = files_below(output_dir)
-            .into_iter()
-            .filter(|path| path.strip_prefix(output_dir).is_ok_and(|path| glob.is_match(path)));
-        // The nearest to the top is the one that sums up the others.
-        let found = found.min_set_by_key(|path| path.components().count());
-        let [path] = &found[..] else {
-            let summary = format!(
-                "the external command left {} files that match `{pattern}`, where one must hold its verdict",
-                found.len()
-            );
-            return Err(Fault::new(Cause::Infrastructure, summary));
-        };
-        let bytes =
-            std::fs::read(path).map_err(|error| Fault::cannot(format_args!("read {}", path.display()), error))?;
-        supply.save("external.xml", &String::from_utf8_lossy(&bytes))?;
         let copy = supply.folder.join("external.xml");
+        let redacted = external::without_secrets(results, &supply.engine.context.secrets);
+        std::fs::write(&copy, redacted).map_err(cannot_write(&copy))?;
         let cases = external::read(&copy)?;
         supply.engine.record(Event::ExternalResults { cell: supply.index, file: supply.relative(&copy) });
         external::verdict(&cases).map_or(Ok(()), Err)
     }
+}
+
+fn read_results(output_dir: &Path, pattern: &str) -> Result<String> {
+    let glob =
+        globset::Glob::new(pattern).map_err(|error| Fault::new(Cause::Input, error.to_string()))?.compile_matcher();
+    let files = WalkDir::new(output_dir).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+    let found = files.filter(|file| file.path().strip_prefix(output_dir).is_ok_and(|path| glob.is_match(path)));
+    // The nearest to the top is the one that sums up the others.
+    let found = found.min_set_by_key(walkdir::DirEntry::depth);
+    let [file] = &found[..] else {
+        let summary = format!(
+            "the external command left {} files that match `{pattern}`, where one must hold its verdict",
+            found.len()
+        );
+        return Err(Fault::new(Cause::Infrastructure, summary));
+    };
+    let bytes = std::fs::read(file.path())
+        .map_err(|error| Fault::cannot(format_args!("read {}", file.path().display()), error))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Moves a folder's files to another, without their secrets.
+fn publish(from: &Path, to: &Path, secrets: &Secrets) -> io::Result<()> {
+    for entry in WalkDir::new(from) {
+        let entry = entry?;
+        let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
+        if entry.file_type().is_dir() {
+            std::fs::create_dir_all(copy)?;
+        } else if entry.file_type().is_symlink() {
+            let target = entry.path().read_link()?;
+            std::os::unix::fs::symlink(
+                target.strip_prefix(from).map_or(target.clone(), |inside| to.join(inside)),
+                copy,
+            )?;
+        } else if entry.file_type().is_file() {
+            copy_without_secrets(std::fs::File::open(entry.path())?, &copy, secrets)?;
+            std::fs::set_permissions(copy, entry.metadata()?.permissions())?;
+        }
+    }
+    // What stays, such as a read-only folder, goes with the run's private folder.
+    std::fs::remove_dir_all(from).ok();
+    Ok(())
+}
+
+/// Where the command, in its output or its results, shows that it tried to use AWS on a target that has none.
+fn line_about_no_aws(log: &Path, fault: Option<&Fault>) -> Option<String> {
+    let logged =
+        std::fs::File::open(log).into_iter().flat_map(|log| BufReader::new(log).split(b'\n').map_while(io::Result::ok));
+    let reported = fault.into_iter().flat_map(|fault| fault.summary.lines().chain(fault.detail.lines()));
+    let mut lines = reported.map(str::to_owned).chain(logged.map(|line| String::from_utf8_lossy(&line).into_owned()));
+    lines.find(|line| Problem::in_runner_output(line) == Some(Problem::NoAws))
 }
 
 /// Journals the command as a step when dropped, so that one which is cut short is shown too, with its log.
@@ -148,14 +196,17 @@ pub async fn external_variants(
 ) -> Result<Vec<Cell>> {
     let Some(listing) = &external.variants_command else { return Ok(vec![cell.clone()]) };
     let region = cell.place.regions().first().copied().unwrap_or_default();
-    let scope = Scope::of_cell(cell, region, target, &project.facts);
+    let scope = Scope::of_cell(cell, region, target, project);
     let mut scope = command_scope(&scope, cell, region, cell.place.zone(), scratch)?;
     scope.set("output_dir", scratch.to_string_lossy());
     for name in ["suffix", "key_name", "key_path"] {
         scope.set(name, PLACEHOLDER);
     }
     let failed = |error: &dyn std::fmt::Display| Fault::cannot("list the cell's variants", error).at(&listing.location);
-    let output = tokio::time::timeout(LISTING, process::capture(&mut command(listing, external, &scope)?, None)).await;
+    let words = words(listing, &scope)?;
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(folder_of(external));
+    let output = tokio::time::timeout(LISTING, process::capture(&mut command, None)).await;
     let output = output.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
     if !output.status.success() {
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
@@ -181,30 +232,25 @@ fn command_scope(scope: &Scope, cell: &Cell, region: &str, zone: Option<&str>, f
     Ok(scope)
 }
 
-fn command(words: &Located<Data>, external: &External, scope: &Scope) -> Result<Command> {
-    let wrong =
-        |reason: &dyn std::fmt::Display| Fault::new(Cause::Input, format!("bad command: {reason}")).at(&words.location);
-    let words = serde_json::to_value(words.evaluate(scope).map_err(|trouble| wrong(&trouble))?)
-        .map_err(|error| wrong(&error))?;
-    let words = words.as_array().ok_or_else(|| wrong(&"it must be a list"))?;
-    let words = words.iter().flat_map(|word| word.as_array().map_or(std::slice::from_ref(word), Vec::as_slice));
-    let words = words.map(|word| match word {
-        serde_json::Value::String(text) => Ok(text.clone()),
-        serde_json::Value::Number(_) | serde_json::Value::Bool(_) => Ok(word.to_string()),
-        _ => Err(wrong(&format_args!("`{word}` is not an argument"))),
-    });
-    let words: Vec<_> = words.try_collect()?;
-    let (program, arguments) = words.split_first().ok_or_else(|| wrong(&"it is empty"))?;
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(external.folder.as_deref().unwrap_or(Path::new(".")));
-    Ok(command)
+fn folder_of(external: &External) -> &Path {
+    external.folder.as_deref().unwrap_or(Path::new("."))
 }
 
-fn files_below(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let below = |entry: std::fs::DirEntry| match entry.file_type() {
-        Ok(kind) if kind.is_dir() => files_below(&entry.path()),
-        _ => vec![entry.path()],
+/// A program and its arguments.
+fn words(command: &Located<Data>, scope: &Scope) -> Result<Vec<String>> {
+    let wrong = |reason: &dyn std::fmt::Display| {
+        Fault::new(Cause::Input, format!("bad command: {reason}")).at(&command.location)
     };
-    entries.flat_map(below).collect()
+    let items = |list: &Value| Some(list.try_iter().ok().filter(|_| shakedown_scenario::is_list(list))?.collect_vec());
+    let words = items(&command.evaluate(scope).map_err(|error| wrong(&error))?.value);
+    let words = words.ok_or_else(|| wrong(&"it must be a list"))?;
+    let words = words.iter().flat_map(|word| items(word).unwrap_or_else(|| vec![word.clone()]));
+    let words = words.map(|word| match serde_json::to_value(&word).map_err(|error| wrong(&error))? {
+        serde_json::Value::String(text) => Ok(text),
+        scalar @ (serde_json::Value::Number(_) | serde_json::Value::Bool(_)) => Ok(scalar.to_string()),
+        other => Err(wrong(&format_args!("`{other}` is not an argument"))),
+    });
+    words
+        .collect::<Result<Vec<_>>>()
+        .and_then(|words| if words.is_empty() { Err(wrong(&"it is empty")) } else { Ok(words) })
 }

@@ -1,11 +1,13 @@
 //! One attempt at a cell: set-up, steps, diagnostics, and the start of its teardown.
 
 mod cluster;
+mod expected;
 mod external;
 mod network;
 mod set_up;
 mod stacks;
 mod supply;
+mod time_limit;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -17,19 +19,19 @@ use shakedown_journal::{Cause, Event, Fault, Outcome};
 use shakedown_scenario::{Scenario, Scope};
 use shakedown_scheduler::Verdict;
 use shakedown_suite::Cell;
-use shakedown_target::{Result, Shell};
+use shakedown_target::{Phase, Result, Shell};
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 pub(crate) use self::cluster::LiveCluster;
+pub(crate) use self::expected::Expected;
 pub use self::external::external_variants;
 pub(crate) use self::set_up::hop_of;
 pub(crate) use self::stacks::{interests, settle};
-pub(crate) use self::supply::{Supply, cannot_write};
+pub(crate) use self::supply::{Parked, Supply, cannot_write};
 use crate::Work;
 use crate::engine::Engine;
 use crate::holds::Seating;
-use crate::recorder::lock;
 use crate::steps::{Frame, Trail};
 
 /// The span around all that is done for an attempt. Its field `log` is the path of the attempt's log.
@@ -88,15 +90,18 @@ pub(crate) async fn run(engine: Arc<Engine>, start: Start, ended: impl FnOnce(Ve
 
         let verdict = match &fault {
             Some(fault) if fault.cause == Cause::Capacity => Verdict::NoCapacity,
+            Some(fault) if fault.transient => Verdict::Transient,
             Some(fault) if fault.outcome() == Outcome::Error => Verdict::Error,
             Some(fault) if fault.outcome() == Outcome::Failed => Verdict::Failed,
             _ => Verdict::Fine,
         };
-        let keep = engine.options.keep_all || engine.options.keep_failed && verdict == Verdict::Failed && !may_retry;
+        let disposal = supply.disposal(verdict, may_retry);
+        // Those of the steps may go with the rest. One of `finally` must wait until its step has ended.
+        attempt.trail.undos.clear();
         let hurry = async {
             engine.halted().await;
             sleep(HEAD_START).await;
-            supply.let_go(keep);
+            supply.let_go(disposal);
             sleep(LAST_CALL).await;
             supply.note("`finally` was cut short, since the run was interrupted".into());
         };
@@ -104,7 +109,7 @@ pub(crate) async fn run(engine: Arc<Engine>, start: Start, ended: impl FnOnce(Ve
         attempt.close_steps(0);
         // First, so that no command of a step is still at work when its `undo` runs.
         timeout(HEAD_START, attempt.shell.close()).await.ok();
-        supply.let_go(keep);
+        supply.let_go(disposal);
         drop(attempt);
         ended(verdict);
         supply.vacated().await
@@ -120,26 +125,33 @@ async fn survive(work: impl Future<Output = Result<()>>) -> Result<()> {
 
 impl Attempt {
     async fn reach_verdict(&mut self, frame: &mut Frame) -> Option<Fault> {
-        let (engine, limit) = (self.supply.engine.clone(), self.scenario.time_limit());
-        let played = tokio::select! {
+        let engine = self.supply.engine.clone();
+        let fault = tokio::select! {
             biased;
-            fault = engine.halted() => Ok(Err(fault)),
-            played = timeout(limit, survive(self.play(frame))) => played,
-        };
-        let mut fault = match played {
-            Ok(played) => played.err()?,
-            Err(_) => self.timed_out(format!("the cell reached its time limit of {}", Period(limit))),
+            fault = engine.halted() => fault,
+            played = self.play_in_time(frame) => played.err()?,
         };
         self.close_steps(0);
-        if let (Cause::Step | Cause::Timeout, Some(cluster)) = (fault.cause, &self.cluster) {
-            let shortage = timeout(LAST_CALL, engine.target.capacity_shortage(&cluster.reference));
-            if let Ok(Some(shortage)) =
-                tokio::select! { biased; _ = engine.halted() => Ok(None), found = shortage => found }
-            {
-                fault = Fault { location: fault.location, ..shortage.detail(fault.summary).detail(fault.detail) };
+        let (Cause::Step | Cause::Timeout, Some(cluster)) = (fault.cause, &self.cluster) else { return Some(fault) };
+        self.trail.last_step.waited |= fault.cause == Cause::Timeout;
+        let shortage = timeout(LAST_CALL, engine.target.capacity_shortage(&cluster.reference, &self.trail.last_step));
+        Some(match tokio::select! { biased; _ = engine.halted() => Ok(None), found = shortage => found } {
+            Ok(Some(shortage)) => {
+                let kept_away = Phase::Running.fault(shortage.problem, shortage.summary);
+                Fault { location: fault.location, ..kept_away.detail(fault.summary).detail(fault.detail) }
             }
+            _ => fault,
+        })
+    }
+
+    async fn play_in_time(&mut self, frame: &mut Frame) -> Result<()> {
+        let limit = self.supply.time_limit(self.scenario.time_limit());
+        match timeout(limit.length, survive(self.play(frame))).await {
+            Ok(played) => played,
+            Err(_) => Err(self
+                .timed_out(&limit, format!("the cell reached its time limit of {}", Period(limit.length)))
+                .await),
         }
-        Some(fault)
     }
 
     async fn play(&mut self, frame: &mut Frame) -> Result<()> {
@@ -149,10 +161,7 @@ impl Attempt {
             return self.run_external(external).await;
         }
         self.steps(&scenario.steps, frame).await?;
-        match self.trail.ran_a_step || self.supply.has_made_anything() {
-            true => Ok(()),
-            false => Err(Fault::new(Cause::NotApplicable, "no step ran, and nothing was created")),
-        }
+        self.trail.coverage.verdict()
     }
 
     async fn aftermath(&mut self, verdict: Verdict, frame: &mut Frame) {
@@ -202,12 +211,5 @@ impl Attempt {
             self.close_steps(0);
         }
         frame.node = node;
-    }
-
-    /// The fault for a time limit that struck, which names what it cut short.
-    pub fn timed_out(&self, summary: String) -> Fault {
-        let doing = lock(&self.supply.doing).clone();
-        let cause = if lock(&self.supply.holdings).awaited > 0 { Cause::SharedStack } else { Cause::Timeout };
-        self.trail.explain(Fault::new(cause, format!("{summary} at: {doing}")))
     }
 }

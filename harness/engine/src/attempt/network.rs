@@ -19,6 +19,7 @@ use crate::{BUCKET_STACK, Key, VPC_STACK};
 pub(super) const VPC: &str = "vpc.yaml";
 pub(super) const SUBNETS: &str = "subnets.yaml";
 pub(super) const BUCKET: &str = "bucket.yaml";
+pub(super) const MARKER: &str = "marker.yaml";
 pub(super) const KEY: &str = "key";
 
 impl Supply {
@@ -61,10 +62,13 @@ impl Supply {
 
     /// The value of `network`.
     pub async fn network(&self, second_zone: bool) -> Result<(Value, Vec<Lease>)> {
+        let types: Vec<_> = self.instance_types.iter().map(String::as_str).collect();
         let mut zones = Vec::from_iter(self.zone.clone());
+        if zones.is_empty() {
+            zones.push(self.engine.choose_zone(&self.region, &types, None).await?);
+        }
         if second_zone {
-            let types: Vec<_> = self.instance_types.iter().map(String::as_str).collect();
-            zones.push(self.engine.choose_zone(&self.region, &types, self.zone.as_deref()).await?);
+            zones.push(self.engine.choose_zone(&self.region, &types, Some(&zones[0])).await?);
             if zones[0] == zones[1] {
                 return Err(Fault::new(
                     Cause::Input,
@@ -83,7 +87,7 @@ impl Supply {
         for (name, output) in [("public_subnet_ids", "PublicSubnetId"), ("private_subnet_ids", "PrivateSubnetId")] {
             network.set(name, subnets.iter().filter_map(|made| made.outputs.get(output).cloned()).collect::<Vec<_>>());
         }
-        Ok((network.to_value(), subnets.into_iter().chain([vpc]).filter_map(|made| made.lease).collect()))
+        Ok((network.to_map().value, subnets.into_iter().chain([vpc]).filter_map(|made| made.lease).collect()))
     }
 
     async fn subnets(&self, name: &str, zone: &str, vpc: &Made) -> Result<Made> {
@@ -98,6 +102,14 @@ impl Supply {
         offered.insert("AvailabilityZoneId".into(), zone.to_owned());
         offered.insert("Index".into(), self.locate(zone).await?.0.to_string());
         self.built_in(name, SUBNETS, Some(zone), offered, vpc.lease.clone()).await
+    }
+
+    /// Makes sure that something in the region carries the run's tags for as long as the attempt holds anything.
+    pub async fn mark_region(&self) -> Result<()> {
+        if self.leases().iter().all(|lease| lease.resource().name().is_none()) {
+            self.built_in("run:marker", MARKER, None, Outputs::new(), None).await?;
+        }
+        Ok(())
     }
 
     /// The bucket's name, and the lease on what the attempt puts below its prefix there.

@@ -8,16 +8,18 @@ use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use serde_json::json;
 use shakedown_journal::{Cause, Fault, TargetKind};
-use shakedown_scenario::{Scenario, Scope, SiteFacts, Value, holds, to_value};
-use shakedown_target::{Hop, Result, StackFailure, TemplateSource};
+use shakedown_scenario::{
+    ExpectedFailure, Failing, Scenario, Scope, SiteFacts, Source, Traced, Value, holds, to_value,
+};
+use shakedown_target::{Hop, Phase, Result, StackFailure, Subject, TemplateSource};
 
 use super::stacks::{StackRequest, settle, what};
-use super::{Attempt, Supply};
+use super::{Attempt, Expected, Supply};
 use crate::job::unsound;
 use crate::ledger::Lease;
 use crate::recorder::lock;
 use crate::shared::Made;
-use crate::steps::render;
+use crate::steps::{read_clean, render};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Part<'a> {
@@ -34,7 +36,7 @@ impl Attempt {
     pub(super) async fn set_up(&mut self) -> Result<()> {
         let (supply, scenario) = (self.supply.clone(), self.scenario.clone());
         let engine = &supply.engine;
-        self.scope = Scope::of_cell(&supply.cell, &supply.region, engine.target.kind(), &engine.project.facts);
+        self.scope = Scope::of_cell(&supply.cell, &supply.region, engine.target.kind(), &engine.project);
         let mut site = supply.site_facts(&scenario).await?;
         // Everything that can skip the cell is known before its first resource, the key pair, is made.
         site.key_name = Some(String::new());
@@ -57,23 +59,31 @@ impl Attempt {
         Ok(())
     }
 
+    /// Notes that something has failed as expected, in case its reason is left to a later `expect`.
+    pub fn expect_to_read(&mut self, expected: &ExpectedFailure, failing: Failing) {
+        self.trail.coverage.unread.extend(matches!(expected, ExpectedFailure::JudgedLater).then_some(failing));
+    }
+
     fn define(&mut self, scenario: &Scenario, site: &SiteFacts) -> Result<()> {
         self.scope.extend(&to_value(site));
         for name in ["stacks", "failures", "files"] {
-            self.scope.set(name, Scope::default().to_value());
+            self.scope.bind(name, Traced::new(Scope::default().to_map().value, Source::Output));
         }
         self.scope.define(&scenario.vars).map(drop).map_err(unsound)
     }
 
     /// What is to be made, each with the parts that it waits for.
-    fn parts<'a>(&self, scenario: &'a Scenario) -> Result<Vec<(Part<'a>, Vec<Part<'a>>)>> {
+    fn parts<'a>(&mut self, scenario: &'a Scenario) -> Result<Vec<(Part<'a>, Vec<Part<'a>>)>> {
         let built_in = [("network", Part::Network), ("bucket", Part::Bucket), ("files", Part::Bucket)];
         let wanted = built_in.iter().filter(|(name, _)| scenario.needs.name(name) && *name != "files");
         let mut parts = wanted.map(|(_, part)| (*part, vec![])).collect_vec();
         let engine = &self.supply.engine;
         for (name, (stacks, names)) in &scenario.needs.stacks {
             let stack = &scenario.stacks[name];
-            if !stack.condition.as_ref().map_or(Ok(true), |condition| holds(condition, &self.scope)).map_err(unsound)? {
+            if let Some(condition) = &stack.condition
+                && !holds(condition, &self.scope).map_err(unsound)?
+            {
+                self.trail.coverage.left_out_by(condition, &self.scope);
                 continue;
             }
             match scenario.templates.get(name) {
@@ -120,12 +130,18 @@ impl Attempt {
                 Part::Stack(name) => format!("stack {name}"),
             };
             supply.doing(format!("creating {}", under_way.iter().map(label).join(", ")));
+            let has_a_stack = under_way.iter().any(|part| matches!(part, Part::Stack(_)));
+            supply.enter(if has_a_stack { Phase::Provisioning(Subject::Stack) } else { Phase::Connecting });
             let Some((part, product)) = running.next().await else { continue };
             under_way.retain(|other| *other != part);
             match product {
                 Ok((names, leases)) => {
                     self.scope.merge(&names);
                     done.insert(part, leases);
+                    if let Part::Stack(name) = part {
+                        self.trail.coverage.provisioned |= !supply.engine.options.existing.contains_key(name);
+                        self.expect_to_read(&scenario.stacks[name].expect_failure, Failing::Stack(name.into()));
+                    }
                 }
                 Err(fault) if first.is_some() => supply.note(fault.summary),
                 Err(fault) => first = Some(fault),
@@ -184,12 +200,15 @@ impl Supply {
                 Ok((names, leases))
             }
             Part::Stack(name) => {
-                let (stack, made) = (&scenario.stacks[name], self.declared_stack(scenario, name, &scope, needs).await);
+                let stack = &scenario.stacks[name];
+                let expected =
+                    Expected::new(&stack.expect_failure, &scope).map_err(|fault| fault.at(&stack.location))?;
+                let made = self.declared_stack(scenario, name, &scope, needs).await;
                 let lease = made.as_ref().ok().and_then(|made| made.lease.clone());
                 if let Ok(made) = &made {
                     names.set_key("stack_names", name, made.name.clone());
                 }
-                let settled = settle(&mut names, name, made.map(|made| made.outputs), stack.expect_failure);
+                let settled = settle(&mut names, name, made.map(|made| made.outputs), &expected);
                 settled.map(|()| (names, lease.into_iter().collect())).map_err(|fault| fault.at(&stack.location))
             }
         }
@@ -217,8 +236,7 @@ impl Supply {
     }
 
     async fn put_file(&self, name: &str, path: &Path) -> Result<Value> {
-        let body =
-            std::fs::read(path).map_err(|error| Fault::cannot(format_args!("read {}", path.display()), error))?;
+        let body = read_clean(path).map_err(|error| Fault::cannot(format_args!("read {}", path.display()), error))?;
         let (key, stored) =
             self.put(&format!("{name}/{}", path.file_name().unwrap_or_default().display()), body).await?;
         Ok(to_value(json!({ "key": key, "s3": stored.s3, "https": stored.https })))

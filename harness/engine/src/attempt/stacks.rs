@@ -6,13 +6,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use shakedown_input::Located;
 use shakedown_journal::{Cause, Fault, Resource, TargetKind};
-use shakedown_scenario::{Scenario, Scope, Share, StackTemplate, Text};
+use shakedown_scenario::{Failing, Scenario, Scope, Share, StackTemplate, Text};
 use shakedown_suite::Cell;
-use shakedown_target::{INLINE_TEMPLATE_BYTES, Outputs, Result, RootCause, StackFailure, StackSpec, TemplateSource};
+use shakedown_target::{INLINE_TEMPLATE_BYTES, Outputs, Result, StackFailure, StackSpec, Subject, TemplateSource};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Supply;
-use super::network::{BUCKET, KEY, SUBNETS, VPC};
+use super::network::{BUCKET, KEY, MARKER, SUBNETS, VPC};
+use super::{Expected, Supply};
 use crate::engine::Engine;
 use crate::ledger::Lease;
 use crate::recorder::lock;
@@ -41,6 +41,7 @@ pub(crate) fn interests(cell: &Cell, scenario: &Scenario) -> Vec<Kind> {
         (needs.name("network"), SUBNETS, zone.filter(|_| !scenario.second_zone)),
         (needs.name("bucket") || large, BUCKET, None),
         (needs.name("key_name"), KEY, None),
+        (scenario.external.is_some(), MARKER, None),
     ];
     let built_in = built_in.into_iter().filter(|(wanted, ..)| *wanted).map(|(_, what, zone)| (what.to_owned(), zone));
     let shared = scenario.stacks.iter().filter(|(_, stack)| stack.share != Share::Cell);
@@ -98,7 +99,7 @@ impl Supply {
     /// The stack that a flag names in place of the scenario's.
     pub async fn existing(&self, name: &str) -> Result<Option<Made>> {
         let Some(existing) = self.engine.options.existing.get(name) else { return Ok(None) };
-        let outputs = self.engine.target.existing_stack(&self.region, existing).await.map_err(not_the_cells)?;
+        let outputs = self.awaiting_shared(self.engine.target.existing_stack(&self.region, existing)).await?;
         lock(&self.holdings).kept.stacks.insert(name.to_owned(), existing.clone());
         Ok(Some(Made { name: existing.clone(), outputs: outputs.into(), lease: None }))
     }
@@ -117,7 +118,9 @@ impl Supply {
         };
         let (engine, region) = (self.engine.clone(), self.region.clone());
         let kind = name.rsplit(':').next().unwrap_or_default().to_owned();
-        let spec = move |engine: &Engine| StackSpec { region, name: engine.name(&kind), template, parameters };
+        let subject = if share == Share::Cell { Subject::Stack } else { Subject::SharedStack };
+        needs.retain(|lease| share == Share::Cell || lease.is_shared());
+        let spec = move |engine: &Engine| StackSpec { region, name: engine.name(&kind), template, parameters, subject };
         let resource = |spec: &StackSpec| Resource::Stack { region: spec.region.clone(), name: spec.name.clone() };
         if share == Share::Cell {
             let spec = spec(&engine);
@@ -130,19 +133,15 @@ impl Supply {
             }
             return create(&engine, spec, lease, turn).await;
         }
-        needs.retain(Lease::is_shared);
         let make = async move {
             let spec = spec(&engine);
             let turn = engine.turn(&spec.region).await;
             let lease = engine.intend(resource(&spec), None, needs)?;
-            create(&engine, spec, lease, turn).await.map_err(|failure| not_the_cells(failure.fault))
+            create(&engine, spec, lease, turn).await.map_err(|failure| failure.fault)
         };
         let kind = Kind { what, region: self.region.clone(), zone: zone.filter(|_| share == Share::Zone) };
         let making = lock(&self.engine.shared).share(kind, identity, make);
-        lock(&self.holdings).awaited += 1;
-        let made = making.await;
-        lock(&self.holdings).awaited -= 1;
-        let made = made?;
+        let made = self.awaiting_shared(making).await?;
         self.hold(made.lease.as_ref());
         lock(&self.holdings).kept.stacks.insert(name, made.name.clone());
         Ok(made)
@@ -168,31 +167,22 @@ async fn create(
     Ok(Made { name: spec.name, outputs: outputs.into(), lease: Some(lease) })
 }
 
-/// A stack that the cell does not own says nothing about the thing under test.
-fn not_the_cells(fault: Fault) -> Fault {
-    if fault.cause == Cause::Stack { Fault { cause: Cause::SharedStack, ..fault } } else { fault }
-}
-
 /// Puts a stack's outputs in the scope, or the cause of the failure that was expected of it.
 pub(crate) fn settle(
     scope: &mut Scope,
     name: &str,
     result: Result<Arc<Outputs>, StackFailure>,
-    expect_failure: bool,
+    expected: &Expected,
 ) -> Result<()> {
+    let failing = Failing::Stack(name.into());
     match result {
-        Ok(_) if expect_failure => {
-            Err(Fault::new(Cause::Stack, format!("the stack `{name}` was expected to fail, and did not")))
-        }
         Ok(outputs) => {
             scope.set_key("stacks", name, shakedown_scenario::to_value(outputs));
-            Ok(())
+            expected.judge(&failing, None)
         }
-        Err(StackFailure { fault, root }) if expect_failure && fault.cause == Cause::Stack => {
-            let (resource, resource_type) = Default::default();
-            let refused = RootCause { status: "REFUSED".into(), resource, resource_type, reason: fault.summary };
-            scope.set_key("failures", name, shakedown_scenario::to_value(root.map_or(refused, |root| *root)));
-            Ok(())
+        Err(StackFailure { fault, root: Some(root) }) => {
+            scope.set_key("failures", name, shakedown_scenario::to_value(&root));
+            expected.judge(&failing, Some((fault, &root.reason)))
         }
         Err(failure) => Err(failure.fault),
     }

@@ -9,10 +9,12 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use itertools::Itertools;
 use shakedown_journal::{Event, Fault, Kept, Resource, Site};
+use shakedown_scheduler::Verdict;
 use shakedown_suite::Cell;
 use shakedown_target::{Result, StackSpec};
 
 use super::Start;
+use super::time_limit::Activity;
 use crate::PRIVATE_FOLDER;
 use crate::engine::Engine;
 use crate::holds::Seating;
@@ -33,6 +35,7 @@ pub(crate) struct Supply {
     /// Absolute.
     pub folder: PathBuf,
     pub doing: Mutex<String>,
+    pub(super) activity: Mutex<Activity>,
     pub holdings: Mutex<Holdings>,
 }
 
@@ -45,9 +48,33 @@ pub(crate) struct Holdings {
     /// Its own stacks, by the scenario's names.
     pub stacks: BTreeMap<String, (StackSpec, Lease)>,
     pub kept: Kept,
-    /// How many shared stacks it is waiting for, whose slowness is not the fault of the thing under test.
-    pub awaited: usize,
     made_anything: bool,
+}
+
+/// What becomes of all that an attempt holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Disposal {
+    Remove,
+    /// It is left for `clean`.
+    Keep,
+    /// It stays until the cell has its outcome, since the retry may be called off and leave nothing to look at.
+    Park,
+}
+
+/// What a failed attempt held.
+#[derive(Default)]
+pub(crate) struct Parked {
+    leases: Vec<Lease>,
+    kept: Kept,
+}
+
+impl Parked {
+    pub fn keep(self, engine: &Engine, cell: usize) {
+        self.leases.iter().for_each(Lease::keep);
+        if !self.leases.is_empty() && self.kept != (Kept { attempt: self.kept.attempt, ..Kept::default() }) {
+            engine.record(Event::CellKept { cell, kept: self.kept });
+        }
+    }
 }
 
 impl Supply {
@@ -87,8 +114,23 @@ impl Supply {
             seating.iter().flat_map(|seating| seating.groups.values()).map(|(_, lease)| lease.clone()).collect();
         let holdings = Mutex::new(Holdings { seating, leases, ..Holdings::default() });
         let (name, instance_types) = (engine.name(""), types.into_iter().map(str::to_owned).collect());
-        let doing = Mutex::new("set-up".into());
-        (Arc::new(Self { engine, index, cell, region, zone, instance_types, name, folder, doing, holdings }), placed)
+        let (doing, activity) = (Mutex::new("set-up".into()), Mutex::default());
+        (
+            Arc::new(Self {
+                engine,
+                index,
+                cell,
+                region,
+                zone,
+                instance_types,
+                name,
+                folder,
+                doing,
+                activity,
+                holdings,
+            }),
+            placed,
+        )
     }
 
     pub fn doing(&self, what: impl Into<String>) {
@@ -145,16 +187,36 @@ impl Supply {
         lock(&self.holdings).made_anything
     }
 
-    /// Starts the teardown of all that it holds by now, or leaves it for `clean`.
-    pub fn let_go(&self, keep: bool) {
+    pub fn disposal(&self, verdict: Verdict, may_retry: bool) -> Disposal {
+        let options = &self.engine.options;
+        match options.keep_failed && verdict == Verdict::Failed {
+            _ if options.keep_all => Disposal::Keep,
+            true if !may_retry || self.engine.is_halted() => {
+                // This failure takes the place of an earlier one.
+                lock(&self.engine.parked).remove(&self.index);
+                Disposal::Keep
+            }
+            // The retry needs the seats.
+            true if lock(&self.holdings).seating.is_some() => Disposal::Remove,
+            true => Disposal::Park,
+            false => Disposal::Remove,
+        }
+    }
+
+    /// Lets go of all that it holds by now.
+    pub fn let_go(&self, disposal: Disposal) {
         let mut holdings = lock(&self.holdings);
-        let (leases, kept) = (std::mem::take(&mut holdings.leases), std::mem::take(&mut holdings.kept));
+        let held = Parked { leases: std::mem::take(&mut holdings.leases), kept: std::mem::take(&mut holdings.kept) };
         holdings.stacks.clear();
         holdings.seating = None;
-        if keep && !leases.is_empty() {
-            leases.iter().for_each(Lease::keep);
-            if kept != Kept::default() {
-                self.engine.record(Event::CellKept { cell: self.index, kept });
+        match disposal {
+            Disposal::Remove => {}
+            Disposal::Keep => held.keep(&self.engine, self.index),
+            Disposal::Park => {
+                holdings.vacating.clear();
+                let attempt = Some(self.engine.journal.with_run(|run| run.cells[self.index].attempts.len()));
+                let first = || Parked { leases: vec![], kept: Kept { attempt, ..held.kept } };
+                lock(&self.engine.parked).entry(self.index).or_insert_with(first).leases.extend(held.leases);
             }
         }
     }

@@ -1,51 +1,44 @@
 //! Evaluates a step's captures and expectations.
 
 use shakedown_input::Located;
-use shakedown_journal::{Cause, Fault, Secrets};
+use shakedown_journal::{Fault, Secrets};
 use shakedown_scenario::{Evaluation, Expr, Scope, Step};
-use shakedown_target::Result;
+use shakedown_target::{Phase, Problem, Result};
 
-use super::blame;
+use super::coverage::Coverage;
+use super::evaluation_fault;
 
 /// Output is shown in at most this many lines and bytes.
 const TAIL_LINES: usize = 40;
 const TAIL_BYTES: usize = 4000;
 
 /// Returns the captures, if every expectation holds.
-pub(super) fn judge(step: &Step, mut view: Scope, secrets: &Secrets) -> Result<Scope> {
-    let refute = |cause, summary: String, expr: &Located<Expr>, evaluation: &Evaluation<'_>| {
-        let named = step.name.as_ref().and_then(|name| name.as_literal());
-        let summary = named.map_or(summary.clone(), |name| format!("{name}: {summary}"));
+pub(super) fn judge(step: &Step, mut view: Scope, secrets: &Secrets, coverage: &mut Coverage) -> Result<Scope> {
+    let explain = |mut fault: Fault, expr: &Located<Expr>, evaluation: &Evaluation<'_>| {
+        if let Some(name) = step.name.as_ref().and_then(|name| name.as_literal()) {
+            fault.summary = format!("{name}: {fault}");
+        }
         let values = evaluation.values(secrets);
-        Fault::new(cause, summary)
-            .detail(if values.is_empty() { values } else { format!("where\n{values}") })
-            .at(&expr.location)
+        fault.detail(if values.is_empty() { values } else { format!("where\n{values}") }).at(&expr.location)
     };
     let mut captured = Scope::default();
     for (name, expr) in &step.capture {
         let evaluation = expr.evaluate(&view);
-        match &evaluation.result {
-            Ok(value) => view.set(name, value),
-            Err(trouble) => {
-                return Err(refute(
-                    blame(trouble),
-                    format!("cannot capture `{name}: {expr}`: {trouble}"),
-                    expr,
-                    &evaluation,
-                ));
-            }
-        }
+        let unclear = |error| evaluation_fault(format_args!("cannot capture `{name}: {expr}`"), &error);
+        view.bind(name, evaluation.result.clone().map_err(|error| explain(unclear(error), expr, &evaluation))?);
         captured.copy(name, &view);
     }
     for expr in &step.expect {
         let evaluation = expr.evaluate(&view);
-        match evaluation.boolean() {
-            Ok(true) => {}
-            Ok(false) => return Err(refute(Cause::Step, format!("expected `{expr}`"), expr, &evaluation)),
-            Err(trouble) => {
-                return Err(refute(blame(&trouble), format!("cannot evaluate `{expr}`: {trouble}"), expr, &evaluation));
+        let fault = match evaluation.boolean() {
+            Ok(true) => {
+                evaluation.result.iter().for_each(|held| coverage.confirmed(held));
+                continue;
             }
-        }
+            Ok(false) => Phase::Evaluating.fault(Problem::WrongAnswer, format!("expected `{expr}`")),
+            Err(error) => evaluation_fault(format_args!("cannot evaluate `{expr}`"), &error),
+        };
+        return Err(explain(fault, expr, &evaluation));
     }
     Ok(captured)
 }

@@ -2,8 +2,11 @@
 
 mod actions;
 mod command;
+mod coverage;
 mod judge;
+mod nodes;
 mod trail;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,13 +14,13 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use shakedown_input::{Located, Period};
 use shakedown_journal::{Cause, Fault, StepStatus};
-use shakedown_scenario::{Action, Repeat, Scope, Step, Text, Trouble, Value, Wait, holds};
-use shakedown_target::Result;
+use shakedown_scenario::{Action, EvalError, Repeat, Scope, Step, Text, Value, Wait};
+use shakedown_target::{Phase, Problem, Result};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 pub(crate) use self::trail::Trail;
+pub(crate) use self::workspace::read_clean;
 use crate::attempt::Attempt;
-use crate::job::unsound;
 
 const EVERY: Duration = Duration::from_secs(5);
 /// A try that is under way when `within` ends may take this much longer.
@@ -33,19 +36,20 @@ pub(crate) struct Frame {
 }
 
 pub(crate) fn render(text: &Located<Text>, scope: &Scope) -> Result<String> {
-    text.render(scope).map_err(|trouble| Fault::new(Cause::Input, trouble.to_string()).at(&text.location))
+    text.render(scope).map_err(|error| evaluation_fault("", &error).at(&text.location))
 }
 
-/// Values that do not fit an expression come from the thing under test.
-fn blame(trouble: &Trouble) -> Cause {
-    match trouble {
-        Trouble::Unsound(_) => Cause::Input,
-        Trouble::Unfit(_) => Cause::Step,
-    }
+/// "WHAT: ERROR", or the error alone.
+pub(crate) fn evaluation_fault(what: impl std::fmt::Display, error: &EvalError) -> Fault {
+    let problem = match error {
+        EvalError::BadScenario(_) => Problem::BadScenario,
+        EvalError::BadValue(_) => Problem::WrongAnswer,
+    };
+    Phase::Evaluating.fault(problem, format!("{what}: {error}").trim_start_matches(": "))
 }
 
 fn duration(wait: &Wait, scope: &Scope) -> Result<Duration> {
-    wait.evaluate(scope).map_err(|trouble| Fault::new(Cause::Input, trouble.to_string()))
+    wait.evaluate(scope).map_err(|error| evaluation_fault("", &error))
 }
 
 impl Attempt {
@@ -62,16 +66,22 @@ impl Attempt {
 
     /// All that a step's expressions see.
     fn view(&self, frame: &Frame) -> Scope {
-        let mut view = self.scope.clone();
-        view.extend(&frame.scope.to_value());
-        view
+        frame.scope.over(&self.scope)
     }
 
     async fn step(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
         let view = self.view(frame);
-        let wanted = step.condition.as_ref().map_or(Ok(true), |condition| holds(condition, &view)).map_err(unsound)?;
-        let foreign = matches!(&step.action, Action::DeleteStack(name) if self.supply.own_stack(name).is_none());
-        if !wanted || foreign {
+        let mut wanted = !matches!(&step.action, Action::DeleteStack(name) if self.supply.own_stack(name).is_none());
+        if let Some(condition) = &step.condition {
+            let unclear =
+                |error| evaluation_fault(format_args!("cannot evaluate `{condition}`"), &error).at(&condition.location);
+            if !condition.evaluate(&view).boolean().map_err(unclear)? {
+                self.trail.coverage.left_out_by(condition, &view);
+                wanted = false;
+            }
+        }
+        if !wanted {
+            self.trail.coverage.skipped_a_step = true;
             // Its name may hold values that only exist when it runs.
             let name = step.name.as_ref().map(|name| name.render(&view).unwrap_or_else(|_| name.to_string()));
             self.open_step(name.unwrap_or_else(|| step.label()), step);
@@ -82,20 +92,22 @@ impl Attempt {
             return Ok(());
         }
         let Some((item, list)) = &step.each else { return self.once(step, frame, None).await };
-        let items = list.evaluate(&view).result.map_err(|trouble| {
-            Fault::new(blame(&trouble), format!("cannot evaluate `{list}`: {trouble}")).at(&list.location)
-        })?;
-        let is_list = items.as_str().is_none() && !items.is_none();
-        let items = items.try_iter().ok().filter(|_| is_list);
-        let items: Vec<_> = items.ok_or_else(|| Fault::new(Cause::Input, format!("`{list}` is not a list")))?.collect();
+        let unclear = |error| evaluation_fault(format_args!("cannot evaluate `{list}`"), &error).at(&list.location);
+        let items = list.evaluate(&view).items().map_err(unclear)?;
         if items.is_empty() {
-            return Err(Fault::new(Cause::Step, format!("`{list}` is empty, so the step would check nothing")));
+            let summary = format!("`{list}` is empty, so the step would check nothing");
+            return Err(Phase::Evaluating.fault(Problem::WrongAnswer, summary));
         }
         let outer = frame.scope.clone();
         let mut result = Ok(());
-        for value in items {
-            frame.scope.set(item, value.clone());
-            result = self.once(step, frame, Some(&value)).await;
+        for traced in items {
+            let value = traced.value.clone();
+            frame.scope.bind(item, traced);
+            result = self.once(step, frame, Some(&value)).await.map_err(|fault| {
+                let shown = self.supply.engine.context.secrets.redact(&value.to_string());
+                let shown: String = shown.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(100).collect();
+                Fault { summary: format!("{} (for {item} = {shown})", fault.summary), ..fault }
+            });
             if result.is_err() {
                 break;
             }
@@ -124,13 +136,18 @@ impl Attempt {
                 frame.env.insert(key.clone(), render(text, &view)?);
             }
             if let Some(undo) = &step.undo {
-                self.declare_undo(&name, undo, &frame.env)?;
+                self.declare_undo(&name, &undo.strict, &frame.env)?;
             }
             let Some(limit) = step.timeout.as_ref().map(|limit| duration(limit, &view)).transpose()? else {
                 return self.tries(step, frame, &view).await;
             };
-            let tried = timeout(limit, self.tries(step, frame, &view)).await;
-            tried.unwrap_or_else(|_| Err(self.timed_out(format!("the time limit of {} was reached", Period(limit)))))
+            let limit = self.supply.time_limit(limit);
+            match timeout(limit.length, self.tries(step, frame, &view)).await {
+                Ok(tried) => tried,
+                Err(_) => {
+                    Err(self.timed_out(&limit, format!("the time limit of {} was reached", Period(limit.length))).await)
+                }
+            }
         };
         let result = result.await;
         (frame.node, frame.env) = outer;
@@ -151,32 +168,40 @@ impl Attempt {
         };
         let length = duration(length, view)?;
         let every = every.as_ref().map_or(Ok(EVERY), |every| duration(every, view))?.max(Duration::from_millis(10));
-        let (started, before) = (Instant::now(), frame.clone());
-        let end = started + length;
-        let mark = self.trail.mark();
+        let (window, before, mark) = (self.supply.time_limit(length), frame.clone(), self.trail.mark());
         for tries in 1.. {
             let begun = Instant::now();
             self.trail.retry(&mark, tries);
             // Each try starts from the same captures, so that one which adds to a list adds once.
             frame.clone_from(&before);
             let result = match until_it_passes {
-                true => timeout_at(end + OVERTIME, self.act(step, frame)).await.unwrap_or_else(|_| {
-                    Err(self.timed_out(format!("a try was still running after {}", Period(length))))
-                }),
+                true => match timeout_at(window.end().max(begun) + OVERTIME, self.act(step, frame)).await {
+                    Ok(result) => result,
+                    Err(_) => {
+                        Err(self.timed_out(&window, format!("a try was still running after {}", Period(length))).await)
+                    }
+                },
                 false => self.act(step, frame).await,
             };
             self.close_steps(mark.depth);
             let counted = |fault: Fault| {
-                let elapsed = Period(Duration::from_secs(started.elapsed().as_secs()));
+                let elapsed = Period(Duration::from_secs(window.started.elapsed().as_secs()));
                 fault.detail(format!("tries: {tries} in {elapsed}"))
             };
+            // Time in which no try could be made shows nothing of what holds consistently.
+            let end = window.end() + if until_it_passes { Duration::ZERO } else { window.suspended() };
             match result {
                 Ok(()) if until_it_passes || begun >= end => break,
                 Ok(()) => {}
-                Err(fault) if until_it_passes && may_pass_later(&fault) && Instant::now() < end => {
-                    self.trail.remember(fault);
+                Err(fault) if !until_it_passes || !may_pass_later(&fault) => return Err(counted(fault)),
+                Err(fault) if Instant::now() < end => self.trail.remember(fault),
+                Err(fault) => {
+                    self.trail.last_step.waited = true;
+                    let suspended = window.spoiled();
+                    return Err(counted(
+                        suspended.map_or(fault.clone(), |it| it.detail(fault.summary).detail(fault.detail)),
+                    ));
                 }
-                Err(fault) => return Err(counted(fault)),
             }
             sleep_until((Instant::now() + every).min(end)).await;
         }

@@ -2,21 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use shakedown_input::Located;
 use shakedown_journal::{Event, Fault, Step as Record, StepStatus};
 use shakedown_scenario::{Repeat, Step};
-use shakedown_target::Result;
+use shakedown_target::{FailedStep, Result};
 use tokio::time::Instant;
 
+use super::coverage::Coverage;
 use crate::attempt::{Attempt, cannot_write};
+use crate::ledger::Lease;
 
 #[derive(Default)]
 pub(crate) struct Trail {
     /// Whether set-up got as far as the steps.
     pub began: bool,
-    /// Whether one of them acted or expected.
-    pub ran_a_step: bool,
+    pub coverage: Coverage,
+    /// What the last action did, should the attempt fail at it.
+    pub last_step: FailedStep,
+    /// None of these runs before the attempt lets go of it here.
+    pub undos: Vec<Lease>,
     /// Each with its hops.
     pub named_nodes: BTreeMap<String, Vec<String>>,
     /// The copy of the scenario's folder in which commands run.
@@ -33,8 +39,10 @@ struct Open {
     number: usize,
     started: Instant,
     repeats: bool,
-    /// Why its last try failed.
-    last: Option<Fault>,
+    /// Why its last try failed, and how long that took.
+    last: Option<(Fault, Duration)>,
+    /// `None` between tries.
+    try_began: Option<Instant>,
 }
 
 /// The trail as it stood before a step's first try.
@@ -52,16 +60,27 @@ impl Trail {
     pub(super) fn retry(&mut self, mark: &Mark, tries: u32) {
         self.ended.truncate(mark.ended);
         self.numbered = mark.numbered;
-        self.open.last_mut().into_iter().for_each(|open| open.record.tries = tries);
+        if let Some(open) = self.open.last_mut() {
+            (open.record.tries, open.try_began) = (tries, Some(Instant::now()));
+        }
     }
 
     pub(super) fn remember(&mut self, fault: Fault) {
-        self.open.last_mut().into_iter().for_each(|open| open.last = Some(fault.clone()));
+        if let Some(open) = self.open.last_mut() {
+            open.last = open.try_began.take().map(|began| (fault, began.elapsed()));
+        }
+    }
+
+    /// Why the last try failed, unless the next one has been at it for so long that it is another story.
+    pub fn try_just_before(&self) -> Option<&Fault> {
+        let open = self.open.iter().rev().find(|open| open.last.is_some())?;
+        let (fault, took) = open.last.as_ref()?;
+        open.try_began.is_none_or(|began| began.elapsed() < *took * 2 + Duration::from_secs(1)).then_some(fault)
     }
 
     /// Adds the place of the innermost step under way, and why its last try failed.
     pub fn explain(&self, mut fault: Fault) -> Fault {
-        if let Some(last) = self.open.iter().rev().find_map(|open| open.last.as_ref()) {
+        if let Some((last, _)) = self.open.iter().rev().find_map(|open| open.last.as_ref()) {
             fault = fault.detail(format!("the try before: {last}")).detail(&last.detail);
         }
         self.open.last().into_iter().fold(fault, |fault, open| fault.at(&open.record.location))
@@ -87,7 +106,14 @@ impl Attempt {
         };
         trail.numbered += 1;
         let repeats = !matches!(step.repeat, Repeat::Once);
-        trail.open.push(Open { record, number: trail.numbered, started: Instant::now(), repeats, last: None });
+        trail.open.push(Open {
+            record,
+            number: trail.numbered,
+            started: Instant::now(),
+            repeats,
+            last: None,
+            try_began: None,
+        });
         depth
     }
 

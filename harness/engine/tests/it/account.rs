@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::future::pending;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,11 +71,23 @@ impl Account {
             result
         });
         let result = effect.await.unwrap();
+        self.outlast_the_outage().await;
         self.while_alive().await;
         match luck {
             Luck::ReplyLost => Err(Fault::cannot(format_args!("{op:?} {what}"), "the reply was lost")),
             Luck::Silence => pending().await,
             _ => result,
+        }
+    }
+
+    fn rest_of_the_outage(&self) -> Option<Duration> {
+        let state = self.cloud.state();
+        state.outage.contains(&state.elapsed()).then(|| state.outage.end - state.elapsed())
+    }
+
+    async fn outlast_the_outage(&self) {
+        if let Some(rest) = self.rest_of_the_outage() {
+            sleep(rest).await;
         }
     }
 
@@ -145,10 +159,18 @@ fn outputs(stack: &str) -> Outputs {
     OUTPUTS.map(|key| (key.to_owned(), format!("{stack}/{key}"))).into()
 }
 
+/// The weather does not know whose a stack is.
+fn failure_of(spec: &StackSpec, fault: Fault) -> StackFailure {
+    match fault.cause {
+        Cause::Stack => StackFailure::refused(spec.subject, &spec.name, fault.summary),
+        _ => fault.into(),
+    }
+}
+
 fn answer(result: Result<()>) -> Result<ClusterAnswer> {
     match result {
         Err(fault) if !matches!(fault.cause, Cause::Cluster | Cause::Capacity | Cause::Quota) => Err(fault),
-        result => Ok(ClusterAnswer { json: json!({}), fault: result.err() }),
+        result => Ok(ClusterAnswer { fault: result.err(), ..ClusterAnswer::good(json!({})) }),
     }
 }
 
@@ -192,20 +214,30 @@ impl Target for Account {
     }
 
     async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
-        let StackSpec { region, name, template: TemplateSource::Text { path, .. }, parameters } = spec else {
+        let StackSpec { region, name, template: TemplateSource::Text { path, .. }, parameters, .. } = spec else {
             unreachable!("no template here is large")
         };
         let identity = (!path.ends_with("own.yaml")).then(|| format!("{region} {path:?} {parameters:?}"));
         let kind = Kind::Stack { identity, zone: parameters.get("AvailabilityZoneId").cloned() };
-        Ok(self.create(format!("stack {name}"), region, name, kind, &format!("{parameters:?}")).await?)
+        self.create(format!("stack {name}"), region, name, kind, &format!("{parameters:?}"))
+            .await
+            .map_err(|fault| failure_of(spec, fault))
     }
 
     async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
-        self.come_up(format!("stack {}", spec.name), &spec.name).await?;
+        self.come_up(format!("stack {}", spec.name), &spec.name).await.map_err(|fault| failure_of(spec, fault))?;
         // Only the subnets' stack names subnets, so that a VPC's outputs are not taken for them.
         let mut outputs = outputs(&spec.name);
         outputs.retain(|key, _| key.contains("Subnet") == spec.parameters.contains_key("AvailabilityZoneId"));
         Ok(outputs)
+    }
+
+    async fn update_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
+        self.await_stack(spec).await
+    }
+
+    async fn outage(&self, _: &str) -> Option<String> {
+        self.rest_of_the_outage().map(|_| "the cloud does not answer".into())
     }
 
     async fn existing_stack(&self, _: &str, name: &str) -> Result<Outputs> {
@@ -227,8 +259,14 @@ impl Target for Account {
         answer(self.create(what, &cluster.region, &cluster.name, kind, &config.to_string()).await)
     }
 
-    async fn submit_cluster_update(&self, _: &ClusterSpec) -> Result<ClusterAnswer> {
-        unreachable!("no scenario here updates its cluster")
+    async fn submit_cluster_update(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
+        let name = spec.cluster.name.clone();
+        let update = self.call(Op::Create, format!("cluster update of {name}"), move |state, _| {
+            let exists = state.find(&name).is_some();
+            state.promise(exists, || format!("the removal of {name} overtook its update"));
+            Ok(())
+        });
+        answer(update.await)
     }
 
     async fn await_cluster(&self, cluster: &ClusterRef) -> Result<ClusterAnswer> {
@@ -315,7 +353,13 @@ impl Target for Account {
             else {
                 unreachable!("a journal begins with the start of its run")
             };
-            Some(Tagged { resource, run: info.id.clone(), expires: info.expires, created: START + thing.created })
+            Some(Tagged {
+                resource,
+                run: info.id.clone(),
+                expires: info.expires,
+                created: START + thing.created,
+                protected: thing.protected,
+            })
         };
         let here = state.things.iter().filter(|thing| thing.region == region && thing.gone.is_none());
         Ok(here.filter(|thing| thing.owner != FOREIGN).filter_map(tagged).collect())
@@ -324,6 +368,34 @@ impl Target for Account {
 
 #[async_trait]
 impl Shell for Account {
+    async fn connect(&self, _: &Node) -> Result<()> {
+        self.outlast_the_outage().await;
+        Ok(())
+    }
+
+    /// It makes a stack with its suffix, does the two checks, and reports them unless it is interrupted.
+    async fn run_program(&self, program: &Program, interrupt: &CancellationToken) -> Result<ExitStatus> {
+        let [_, cell, attempt, suffix, output, uses] = &program.words[..] else { panic!("{:?}", program.words) };
+        let env =
+            [("CELL", cell), ("ATTEMPT", attempt), ("USES", uses)].map(|(key, value)| (key.into(), value.clone()));
+        let command = |script: &str| Command {
+            script: script.into(),
+            env: env.clone().into(),
+            folder: "".into(),
+            log: "".into(),
+        };
+        let tests = async {
+            self.create(format!("image {suffix}"), "", suffix, Kind::Image, uses).await?;
+            self.check(None, &command("first check")).await?;
+            self.check(None, &command("second check")).await
+        };
+        let Some(result) = interrupt.run_until_cancelled(tests).await else { return Ok(ExitStatus::from_raw(2)) };
+        let child = result.err().map_or("", |fault| if fault.cause == Cause::Step { "<failure/>" } else { "<error/>" });
+        let results = format!("<testsuite><testcase name='checks'>{child}</testcase></testsuite>");
+        std::fs::write(Path::new(output).join("results.xml"), results).unwrap();
+        Ok(ExitStatus::from_raw(if child.is_empty() { 0 } else { 1 << 8 }))
+    }
+
     async fn run(&self, node: Option<&Node>, command: &Command) -> Result<Output> {
         let (script, env) = (&command.script, &command.env);
         let result = match script.as_str() {

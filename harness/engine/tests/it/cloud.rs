@@ -146,6 +146,8 @@ pub fn name_of(resource: &Resource) -> &str {
 pub struct State {
     origin: Instant,
     pub weather: Weather,
+    /// When neither the cloud nor a node answers. Each call then waits for its end.
+    pub outage: std::ops::Range<Duration>,
     pub account: String,
     pub things: Vec<Thing>,
     pub blocks: Vec<Block>,
@@ -171,6 +173,7 @@ impl Cloud {
         let mut state = State {
             origin: Instant::now(),
             weather: Box::new(weather),
+            outage: Duration::ZERO..Duration::ZERO,
             account: "111111111111".into(),
             things: vec![],
             blocks: vec![],
@@ -351,7 +354,7 @@ impl State {
         let Some(thing) = self.find(name).filter(|thing| thing.owner == run) else { return Ok(Removal::Gone) };
         match user {
             _ if thing.protected => return Ok(Removal::Protected),
-            Some(user) => return Err(Fault::cannot(format_args!("remove {name}"), format_args!("{user} uses it"))),
+            Some(user) => return Err(Fault::new(Cause::Stack, format!("cannot remove {name}: {user} uses it"))),
             None => thing.gone = Some(now),
         }
         if let (Kind::Reservation { seats, .. }, true) = (thing.kind.clone(), live) {

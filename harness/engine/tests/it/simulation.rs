@@ -55,9 +55,9 @@ fn random_plan(rng: &mut Rng) -> Plan {
     let reserved = rng.f32();
     let wish = |rng: &mut Rng| {
         let wish = match rng.f32() < reserved {
-            true => cell(rng.choice(["cluster", "storage"]).unwrap(), variables[rng.usize(..3) / 2].clone()),
+            true => cell(rng.choice(["cluster", "storage", "update"]).unwrap(), variables[rng.usize(..3) / 2].clone()),
             false => cell(
-                rng.choice(["cluster", "storage", "chain", "image", "upload"]).unwrap(),
+                rng.choice(["cluster", "storage", "chain", "image", "upload", "update", "external"]).unwrap(),
                 places[rng.usize(..4)].clone(),
             ),
         };
@@ -155,6 +155,31 @@ fn throttling_alone_is_never_a_verdict_and_leaves_nothing() {
         let trial = plan.run(&with_blocks(Cloud::new(move |call| delay(&mut rng, call)))).await;
         assert!(trial.outcomes().iter().all(|&outcome| outcome == Outcome::Passed), "{:#?}", trial.faults());
         assert_eq!(trial.tidy_exit(), 0);
+    });
+}
+
+#[test]
+fn an_outage_that_outlasts_a_time_limit_is_never_the_fault_of_the_thing_under_test() {
+    let outcomes = each_seed(150, async |mut rng| {
+        let wish = |_| cell(rng.choice(["hurried", "hurried", "update"]).unwrap(), region());
+        let (plan, cloud) = (plan((0..3).map(wish)), Cloud::calm());
+        let start = Duration::from_secs(rng.u64(..1800));
+        cloud.state().outage = start..start + mins(rng.u64(41..100));
+        let trial = plan.run(&cloud).await;
+        assert!(!trial.outcomes().contains(&Outcome::Failed), "{:#?}", trial.faults());
+        assert!([0, 3].contains(&trial.tidy_exit()));
+        trial.outcomes()
+    });
+    assert!(outcomes.len() < 100 || outcomes.concat().contains(&Outcome::Error), "no outage met a time limit");
+}
+
+#[test]
+fn a_command_that_hangs_on_a_node_which_answers_is_the_fault_of_the_thing_under_test() {
+    each_seed(20, async |mut rng| {
+        let hanging = rng.choice(["look once", "look again", "look at length", "second check"]).unwrap();
+        let cloud = Cloud::new(move |call| if call.is(Op::Command, hanging) { Luck::Silence } else { Luck::Usual });
+        let trial = plan([cell("hurried", region())]).run(&cloud).await;
+        assert_eq!((trial.fault(0).cause, trial.tidy_exit()), (Cause::Timeout, 1));
     });
 }
 

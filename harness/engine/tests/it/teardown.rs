@@ -121,7 +121,7 @@ async fn tags_alone_remove_an_expired_run_in_order_and_spare_a_younger_one() {
     tokio::time::sleep(Duration::from_hours(5)).await;
     let (account, ..) = process(&cloud, "", false, None);
     let now = cloud.state().now();
-    let (found, _) = expired(&account, &REGIONS.map(String::from), now).await;
+    let found = expired(&account, &REGIONS.map(String::from), now).await.removable;
     assert!(remove_expired(&account, found).await.iter().all(|(_, removal)| removal.is_ok()));
     assert_eq!((old.left().len(), young.left().len(), cloud.state().broken.len()), (0, 8, 0));
 }

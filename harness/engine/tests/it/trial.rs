@@ -26,11 +26,21 @@ pub const REGIONS: [&str; 2] = ["us-east-1", "eu-west-1"];
 /// The type of the reserved cells. The others have another, and so consume no reservation.
 pub const SCARCE: &str = "c5n.18xlarge";
 
-static PROJECT: LazyLock<Arc<Project>> =
-    LazyLock::new(|| Project::new(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/project")).into());
+/// What the fake shell takes for the test `external`, which has no scenario.
+const EXTERNAL: &str = r#"
+command: [run, "{{ test_config.cell }}", "{{ unique }}", "{{ suffix }}", "{{ output_dir }}", "{{ stack_names.api }}"]
+timeout: 2h
+stacks: {api: {template: shared.yaml, share: region}}"#;
+
+static PROJECT: LazyLock<Arc<Project>> = LazyLock::new(|| {
+    let external = Some(shakedown_input::yaml::from_str(EXTERNAL, "shakedown.toml").unwrap());
+    Project { external, ..Project::new(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/project")) }.into()
+});
 static SCENARIOS: LazyLock<BTreeMap<&str, Arc<Scenario>>> = LazyLock::new(|| {
     let load = |name| (name, Scenario::load(&PROJECT, &test(name)).unwrap().into());
-    ["cluster", "storage", "chain", "image", "upload", "stack", "early"].map(load).into()
+    ["cluster", "storage", "chain", "image", "upload", "stack", "early", "update", "hurried", "external"]
+        .map(load)
+        .into()
 });
 
 fn test(function: &str) -> Test {

@@ -6,6 +6,8 @@ use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde_json::Value;
 
+use super::folding::SCRIPT;
+use super::spelling::AS_TYPED;
 use super::wrappers::{LOCATED, ONE_OR_MANY};
 use super::{Content, Node};
 use crate::Diagnostic;
@@ -134,7 +136,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
         match &self.0.content {
-            Content::Scalar { text, plain: true } if text.is_empty() => {
+            Content::Scalar { text, plain: true, .. } if text.is_empty() => {
                 Err(self.0.expected("text").help("write \"\" for empty text; a `#` starts a comment"))
             }
             Content::Scalar { text, .. } => visitor.visit_str(text),
@@ -198,6 +200,12 @@ impl<'de> Deserializer<'de> for Reader<'_> {
                 visitor.visit_map(MapDeserializer::new(std::iter::once((key, self))))
             }
             ONE_OR_MANY => visitor.visit_seq(Items(self.0.as_list().unwrap_or(std::slice::from_ref(self.0)).iter())),
+            AS_TYPED => visitor.visit_string(self.0.to_json_as_typed().to_string()),
+            SCRIPT if matches!(self.0.content, Content::Scalar { folded: true, .. }) => {
+                Err(Diagnostic::new("YAML joins the lines of this script into one command")
+                    .help("write `|` after the key, and the script on the lines below it"))
+            }
+            SCRIPT => self.deserialize_str(visitor),
             _ => visitor.visit_newtype_struct(self),
         }
     }

@@ -46,7 +46,7 @@ fn block(out: &mut String, value: &Value, indent: usize) {
 /// The value on one line, if it holds no collection.
 fn inline(value: &Value) -> Option<String> {
     match value {
-        Value::Object(entries) => entries.is_empty().then(|| "{}".into()),
+        Value::Object(entries) if entries.is_empty() => Some("{}".into()),
         Value::Array(items) => {
             let items: Option<Vec<_>> = items.iter().map(|item| scalar(item, "")).collect();
             Some(format!("[{}]", items?.join(", ")))
@@ -57,7 +57,7 @@ fn inline(value: &Value) -> Option<String> {
 
 fn scalar(value: &Value, also_plain: &str) -> Option<String> {
     match value {
-        Value::Array(_) | Value::Object(_) => None,
+        Value::Array(_) | Value::Object(_) => super::spelling(value).map(str::to_owned),
         Value::String(value) => Some(text(value, also_plain)),
         // To YAML 1.1, an exponent needs a point before it and a sign.
         Value::Number(number) => Some(match number.to_string().split_once('e') {

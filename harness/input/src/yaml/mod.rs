@@ -2,8 +2,10 @@
 
 mod de;
 mod emit;
+mod folding;
 mod node;
 mod parse;
+mod spelling;
 mod wrappers;
 
 use std::path::Path;
@@ -11,8 +13,10 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 pub use emit::to_string;
+pub use folding::Script;
 pub use node::{Content, Node};
 pub use parse::parse;
+pub use spelling::{AsTyped, spelled_number, spelling, without_spelling};
 pub use wrappers::{Located, OneOrMany};
 
 use crate::Diagnostic;

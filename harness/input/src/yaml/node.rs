@@ -23,6 +23,8 @@ pub enum Content {
     Scalar {
         text: Arc<str>,
         plain: bool,
+        /// Whether YAML joined lines that, in a script, would be commands of their own.
+        folded: bool,
     },
     List(Box<[Node]>),
     /// Keys are scalars. Equal keys are all kept, in order.
@@ -43,7 +45,7 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(&self.content, Content::Scalar { text, plain: true } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+        matches!(&self.content, Content::Scalar { text, plain: true, .. } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
     }
 
     pub fn as_list(&self) -> Option<&[Node]> {
@@ -94,7 +96,7 @@ impl Node {
     /// What this is, to follow "found" in a message.
     pub fn describe(&self) -> String {
         match &self.content {
-            Content::Scalar { text, plain: true } if text.is_empty() => "nothing".into(),
+            Content::Scalar { text, plain: true, .. } if text.is_empty() => "nothing".into(),
             Content::Scalar { text, .. } if text.is_empty() => "empty text".into(),
             Content::Scalar { text, .. } => {
                 format!("`{}`", without_queries(text).chars().take(60).collect::<String>().trim_end())
@@ -128,14 +130,25 @@ impl Node {
     ///
     /// Only `true` and `false` are booleans, and a number with a leading zero is text.
     pub fn to_json(&self) -> Value {
+        self.json(|_, value| value)
+    }
+
+    /// As [`Self::to_json`], but a number or a boolean keeps its [`spelling`](super::spelling).
+    pub fn to_json_as_typed(&self) -> Value {
+        self.json(super::spelling::keep)
+    }
+
+    fn json(&self, finish: fn(&str, Value) -> Value) -> Value {
         let function = self.tag.as_deref().and_then(|tag| tag.strip_prefix('!'));
         let function = function.filter(|name| name.starts_with(char::is_alphabetic));
         let value = match &self.content {
             Content::Scalar { text, .. } if function.is_some() || self.tag.as_deref() == Some("!!str") => json!(**text),
             Content::Scalar { .. } if self.is_null() => Value::Null,
-            Content::Scalar { text, plain } => plain.then(|| typed(text)).flatten().unwrap_or_else(|| json!(**text)),
-            Content::List(items) => items.iter().map(Node::to_json).collect(),
-            Content::Map(_) => self.entries().map(|(name, _, value)| (name, value.to_json())).collect(),
+            Content::Scalar { text, plain, .. } => {
+                plain.then(|| typed(text)).flatten().map_or_else(|| json!(**text), |value| finish(text, value))
+            }
+            Content::List(items) => items.iter().map(|item| item.json(finish)).collect(),
+            Content::Map(_) => self.entries().map(|(name, _, value)| (name, value.json(finish))).collect(),
         };
         match (function, value.as_str().and_then(|text| text.split_once('.'))) {
             (None, _) => value,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use granit_parser::{Event, Marker, Parser, Tag};
 
+use super::folding::joins_commands;
 use super::{Content, Node};
 use crate::{Diagnostic, Location};
 
@@ -68,7 +69,8 @@ impl Builder {
     }
 
     fn finish(self) -> Node {
-        let (location, content) = (Location::new(&self.file, 1, 1), Content::Scalar { text: "".into(), plain: true });
+        let (location, content) =
+            (Location::new(&self.file, 1, 1), Content::Scalar { text: "".into(), plain: true, folded: false });
         self.root.unwrap_or(Node { location, tag: None, content })
     }
 
@@ -85,8 +87,10 @@ impl Builder {
             let location = self.locate(&span.tag_start().unwrap_or(span.start));
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    let spans_lines = span.start.line() < span.end.line();
+                    let folded = spans_lines && span.slice(text).is_some_and(|it| joins_commands(style, it, &value));
                     let text = self.shared(if style.is_omitted() { "" } else { &value });
-                    let content = Content::Scalar { text, plain: style.is_plain() };
+                    let content = Content::Scalar { text, plain: style.is_plain(), folded };
                     self.add(Node { location, tag: written(tag.as_deref()), content }, anchor_id)?;
                 }
                 Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {
@@ -186,7 +190,7 @@ fn map(children: Vec<Node>) -> Result<Content, Diagnostic> {
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         match &key.content {
-            Content::Scalar { text, plain: true } if &**text == "<<" => match value.content {
+            Content::Scalar { text, plain: true, .. } if &**text == "<<" => match value.content {
                 Content::List(maps) => inherited.extend(maps),
                 _ => inherited.push(value),
             },

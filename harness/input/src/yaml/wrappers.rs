@@ -15,6 +15,25 @@ use crate::Location;
 pub(super) const LOCATED: &str = "$shakedown::Located";
 pub(super) const ONE_OR_MANY: &str = "$shakedown::OneOrMany";
 
+/// The text that the reader gives for a type of this name.
+pub(super) fn text_named<'de, D: Deserializer<'de>>(name: &'static str, deserializer: D) -> Result<String, D::Error> {
+    struct Text;
+
+    impl Visitor<'_> for Text {
+        type Value = String;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a value read straight from YAML")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<String, E> {
+            Ok(text.to_owned())
+        }
+    }
+
+    deserializer.deserialize_newtype_struct(name, Text)
+}
+
 /// A value with its place. It compares, prints and serializes as the value alone.
 #[derive(Clone, Debug)]
 pub struct Located<T> {

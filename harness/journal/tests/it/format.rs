@@ -1,9 +1,9 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use shakedown_journal::{Cause, Ending, Event, Fate, JournalError, Outcome, Resource, StepStatus, read};
+use shakedown_journal::{Cause, Ending, Event, Fate, JournalError, Line, Outcome, Resource, StepStatus, read};
 use shakedown_suite::{Place, Platform, ReservationKind};
 
-use crate::{FORMAT_1, folder_with, lines};
+use crate::{FORMAT_1, FORMAT_2, folder_with};
 
 #[test]
 fn a_journal_of_format_1_opens_whole() {
@@ -37,8 +37,16 @@ fn keeps(new: &Value, old: &Value) -> bool {
 }
 
 #[test]
-fn no_field_of_format_1_is_dropped_in_reading() {
-    for (text, line) in FORMAT_1.lines().zip(lines()) {
+fn a_journal_of_format_2_opens_whole() {
+    let run = read(folder_with(FORMAT_2).path()).unwrap();
+    let (_, number, attempt) = run.cells[0].kept_attempt().unwrap();
+    assert_eq!((number, attempt.fault.as_ref().map(|fault| fault.transient), run.leaks().count()), (1, Some(true), 0));
+}
+
+#[test]
+fn no_field_of_any_format_is_dropped_in_reading() {
+    for text in FORMAT_1.lines().chain(FORMAT_2.lines()) {
+        let line: Line = serde_json::from_str(text).unwrap();
         assert!(keeps(&serde_json::to_value(line).unwrap(), &serde_json::from_str(text).unwrap()), "{text}");
     }
 }
@@ -64,7 +72,7 @@ fn the_fixture_has_every_kind_of_everything() {
     ] {
         wanted.extend(names.iter().map(|name| format!("\"{field}\":\"{name}\"")));
     }
-    wanted.retain(|text| !FORMAT_1.contains(text));
+    wanted.retain(|text| !FORMAT_1.contains(text) && !FORMAT_2.contains(text));
     assert!(wanted.is_empty(), "an older shakedown cannot read {wanted:?}: raise FORMAT and add a fixture");
 }
 

@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 /// Journals like this one are on users' disks. Never edit it: a later format gets a file of its own.
 const FORMAT_1: &str = include_str!("../fixtures/format-1.jsonl");
+/// It has what format 2 added.
+const FORMAT_2: &str = include_str!("../fixtures/format-2.jsonl");
 
 fn folder_with(journal: impl AsRef<[u8]>) -> TempDir {
     let folder = TempDir::new().unwrap();

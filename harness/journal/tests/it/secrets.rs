@@ -63,3 +63,29 @@ fn a_secret_learnt_later_is_hidden_in_streams_that_are_already_open() {
     secrets.clone().add("halibut");
     assert_eq!(stream.finish(), b"****");
 }
+
+/// Python's own encoders and bash's write it, so that this does not rest on our idea of them.
+#[test]
+fn a_secret_is_hidden_however_it_is_quoted() {
+    const ENCODERS: &str = r#"
+import html, json, shlex, subprocess, sys, urllib.parse as url, xml.sax.saxutils as xml
+def bash(form, text, locale="C.UTF-8"):
+    return subprocess.check_output(["bash", "-c", form, "-", text], text=True, env={"LC_ALL": locale})
+for s in sys.argv[1:]:
+    print(json.dumps(s), json.dumps(s, ensure_ascii=False), json.dumps(json.dumps(s)), repr(s), ascii(s), repr(s.encode()),
+          html.escape(s), xml.quoteattr(s), xml.escape(xml.escape(s)), s.encode("ascii", "xmlcharrefreplace").decode(),
+          url.quote(s), url.quote_plus(s), url.quote(url.quote(s, safe="")), shlex.quote(s),
+          bash('printf %q "$1"', s), bash('printf %q "$1"', s, "C"), bash('printf %s "${1@Q}"', s))
+"#;
+    let mut runner = TestRunner::deterministic();
+    let signs = r#"Hunter[ -/:-@\[-`{-~é€😀\t]{1,4}Two9[&'"\\%]?"#;
+    let all: Vec<_> =
+        (0..100).map(|_| proptest::strategy::ValueTree::current(&signs.new_tree(&mut runner).unwrap())).collect();
+    let printed = std::process::Command::new("python3").args(["-c", ENCODERS]).args(&all).output().unwrap();
+    let printed = String::from_utf8(printed.stdout).unwrap();
+    assert_eq!(printed.lines().count(), all.len());
+    for (secret, line) in all.iter().zip(printed.lines()) {
+        let shown = hiding(&[secret]).redact(line);
+        assert!(!shown.contains("Hunter") && !shown.contains("Two9"), "{secret:?} in {shown}");
+    }
+}

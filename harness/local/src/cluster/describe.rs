@@ -4,7 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use shakedown_target::{Cause, ClusterAnswer, ClusterRef, Fault, Hop, Node, Result, Role, Route, Secrets};
+use shakedown_target::{
+    ClusterAnswer, ClusterRef, Fault, Hop, Node, Phase, Problem, Result, Role, Route, Secrets, Subject,
+};
 
 use super::config::Config;
 use super::{Cluster, Record};
@@ -101,9 +103,10 @@ impl Cluster {
         let late = tokio::time::timeout(BOOTSTRAP, wait).await.is_err();
         let json = self.describe()?;
         let name = json["clusterName"].as_str().unwrap_or_default();
-        let fault = match json["clusterStatus"].as_str().unwrap_or_default() {
-            _ if late => Some(Fault::new(Cause::Cluster, format!("cluster {name} did not settle in 30 minutes"))),
-            "CREATE_COMPLETE" | "UPDATE_COMPLETE" => None,
+        let failed = |summary: String| Some(Phase::Provisioning(Subject::Cluster).fault(Problem::WrongAnswer, summary));
+        let (fault, reason) = match json["clusterStatus"].as_str().unwrap_or_default() {
+            _ if late => (failed(format!("cluster {name} did not settle in 30 minutes")), String::new()),
+            "CREATE_COMPLETE" | "UPDATE_COMPLETE" => return Ok(ClusterAnswer::good(json)),
             "DELETE_IN_PROGRESS" => {
                 return Err(Fault::cannot(format_args!("await cluster {name}"), "it is being removed"));
             }
@@ -112,12 +115,15 @@ impl Cluster {
                 let summary =
                     format!("cluster {name} is {status}: on {}: {reason}", node["name"].as_str().unwrap_or("?"));
                 if ["Launch", "Boot"].contains(&&code[..]) {
-                    return Err(Fault::new(Cause::Infrastructure, summary).detail(log));
+                    return Err(Phase::Connecting.fault(Problem::WrongAnswer, summary).detail(log));
                 }
-                Some(Fault::new(Cause::Cluster, summary).detail(log))
+                let described = json["failures"].as_array().into_iter().flatten();
+                let described =
+                    described.flat_map(|it| [&it["failureCode"], &it["failureReason"]]).filter_map(|it| it.as_str());
+                (failed(summary).map(|fault| fault.detail(log)), described.fold(reason, |all, more| all + "\n" + more))
             }
         };
-        Ok(ClusterAnswer { json, fault })
+        Ok(ClusterAnswer { json, fault, reason })
     }
 
     fn failure(&self) -> Failure {

@@ -23,7 +23,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use shakedown_target::{Cause, ClusterAnswer, ClusterRef, ClusterSpec, Fault, Result, Role, public_key};
+use shakedown_target::{
+    Cause, ClusterAnswer, ClusterRef, ClusterSpec, Phase, Problem, Result, Role, Subject, public_key,
+};
 
 use self::changes::{Changes, Strategy};
 use self::config::Config;
@@ -97,7 +99,7 @@ impl Cluster {
             networks,
         };
         cluster.folder.save(&record)?;
-        let reply = ClusterAnswer { json: json!({ "cluster": cluster.summary(&record) }), fault: None };
+        let reply = ClusterAnswer::good(json!({ "cluster": cluster.summary(&record) }));
         Ok((Some(cluster), reply))
     }
 
@@ -162,7 +164,7 @@ impl Cluster {
         let record = Record { config: spec.config.clone(), ..record };
         self.folder.save(&record)?;
         self.folder.write("status", "UPDATE_IN_PROGRESS\n")?;
-        Ok(ClusterAnswer { json: json!({ "cluster": self.summary(&record), "changeSet": change_set }), fault: None })
+        Ok(ClusterAnswer::good(json!({ "cluster": self.summary(&record), "changeSet": change_set })))
     }
 }
 
@@ -210,6 +212,8 @@ fn refusal(json: Value) -> ClusterAnswer {
         |error: &Value| [&error["parameter"], &error["message"]].iter().filter_map(|it| it.as_str()).join(": ");
     let reasons: Vec<_> = errors.into_iter().flatten().flatten().map(reason).collect();
     let first = reasons.first().cloned().unwrap_or_else(|| reason(&json));
-    let fault = Fault::new(Cause::Cluster, format!("the configuration was refused: {first}"));
-    ClusterAnswer { fault: Some(fault.detail(reasons.iter().skip(1).join("\n"))), json }
+    let fault = Phase::Provisioning(Subject::Cluster)
+        .fault(Problem::WrongAnswer, format!("the configuration was refused: {first}"));
+    let reason = [reason(&json)].iter().chain(&reasons).join("\n");
+    ClusterAnswer { fault: Some(fault.detail(reasons.iter().skip(1).join("\n"))), json, reason }
 }

@@ -48,7 +48,7 @@ pub(super) struct Container {
     #[serde(default)]
     pub(super) env: IndexMap<Located<String>, Located<String>>,
     /// Strict bash, run once as root. The stack is complete when it exits 0; daemons that it starts go on.
-    pub(super) run: String,
+    pub(super) run: shakedown_input::yaml::Script,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -8,7 +8,9 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use shakedown_input::{Diagnostic, Located, jinja};
-use shakedown_target::{Cause, Fault, Hop, Outputs, Result, RootCause, StackFailure, StackSpec, TemplateSource};
+use shakedown_target::{
+    Cause, Fault, Hop, Outputs, Phase, Problem, Result, RootCause, StackFailure, StackSpec, Subject, TemplateSource,
+};
 
 pub use self::format::Twin;
 use crate::folder::{Folder, POLL};
@@ -39,13 +41,15 @@ struct Stack<'a> {
     hosts: Vec<(String, String, String)>,
 }
 
-pub(crate) async fn submit(local: &Local, spec: &StackSpec) -> Result<()> {
+pub(crate) async fn submit(local: &Local, spec: &StackSpec) -> Result<(), StackFailure> {
     let (path, body) = match &spec.template {
         TemplateSource::Text { path, body } => (path, body),
-        TemplateSource::Url(url) => return Err(lacking(format_args!("a twin of {url}"))),
+        TemplateSource::Url(url) => return Err(lacking(format_args!("a twin of {url}")).into()),
     };
     let twin = Twin::parse(body, path).map_err(wrong)?;
-    let refused = |reason| Fault::new(Cause::Stack, format!("cannot create a stack of {}: {reason}", path.display()));
+    let refused = |reason| {
+        StackFailure::refused(spec.subject, format_args!("cannot create a stack of {}", path.display()), reason)
+    };
     let parameters = twin.values(&spec.parameters).map_err(refused)?;
 
     let owner = Owner::stack(&spec.region, &spec.name);
@@ -80,11 +84,16 @@ pub(crate) async fn submit(local: &Local, spec: &StackSpec) -> Result<()> {
         }
     }
     let outputs = twin.outputs.iter().map(|(name, text)| Ok((name.clone(), stack.fill(text)?)));
-    stack.folder.save(&Record { outputs: outputs.collect::<Result<_>>()?, containers })
+    Ok(stack.folder.save(&Record { outputs: outputs.collect::<Result<_>>()?, containers })?)
 }
 
 /// Waits for the containers' scripts.
-pub(crate) async fn outputs(local: &Local, region: &str, name: &str) -> Result<Outputs, StackFailure> {
+pub(crate) async fn outputs(
+    local: &Local,
+    region: &str,
+    name: &str,
+    subject: Subject,
+) -> Result<Outputs, StackFailure> {
     let folder = Owner::stack(region, name).find(&local.podman).await?;
     let record: Record = folder.load()?;
     for container in &record.containers {
@@ -95,9 +104,11 @@ pub(crate) async fn outputs(local: &Local, region: &str, name: &str) -> Result<O
         let status =
             own.read("status").ok_or_else(|| Fault::cannot(format_args!("await stack {name}"), "it is gone"))?;
         if status != "0" {
-            let reason = format!("its script exited with {status}");
-            let fault = Fault::new(Cause::Stack, format!("stack {name} failed at container {container}: {reason}"))
-                .detail(last_lines(&own.read("log").unwrap_or_default()));
+            let log = last_lines(&own.read("log").unwrap_or_default());
+            let last_line = log.lines().next_back().map(|line| format!(": {}", line.trim())).unwrap_or_default();
+            let reason = format!("its script exited with {status}{last_line}");
+            let summary = format!("stack {name} failed at container {container}: {reason}");
+            let fault = Phase::Provisioning(subject).fault(Problem::WrongAnswer, summary).detail(log);
             let (status, resource_type) = ("CREATE_FAILED".into(), "container".into());
             let root = RootCause { status, resource: container.clone(), resource_type, reason };
             return Err(StackFailure { fault, root: Some(root.into()) });
@@ -118,7 +129,7 @@ impl Stack<'_> {
         let own = self.folder.below(&path);
         let env = container.env.iter().map(|(name, text)| Ok(format!("{name}={}\0", self.fill(text)?)));
         own.write("env", env.collect::<Result<String>>()?)?;
-        own.write("script", &container.run)?;
+        own.write("script", &container.run.0)?;
         if let Some(ssh) = &container.ssh {
             own.write("key.pub", self.local.public_key(&self.fill(&ssh.key_name)?)?)?;
         }

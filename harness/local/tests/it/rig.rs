@@ -97,6 +97,7 @@ impl Rig {
             name: name.into(),
             template: TemplateSource::Text { path: "twin.local.yaml".into(), body: twin.into() },
             parameters: parameters.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+            subject: shakedown_target::Subject::Stack,
         }
     }
 

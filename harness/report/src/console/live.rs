@@ -24,7 +24,8 @@ pub(super) struct Live {
 
 impl Live {
     pub fn on_terminal(run: &Run) -> Option<Self> {
-        let screen = MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(10));
+        let terminal = console::Term::read_write_pair(std::io::stdin(), super::Outlet::Stdout);
+        let screen = MultiProgress::with_draw_target(ProgressDrawTarget::term(terminal, 10));
         if screen.is_hidden() {
             return None;
         }

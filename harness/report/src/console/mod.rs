@@ -2,17 +2,19 @@
 
 mod lines;
 mod live;
+mod outlet;
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use shakedown_journal::{Event, Line, Listener, Run};
 
 use self::live::Live;
+pub use self::outlet::Outlet;
 use crate::plain;
 
-/// `println!` that outlives a closed standard output, as after `| head`, and keeps control characters from the terminal.
+/// `println!` that never blocks or fails, and keeps control characters from the terminal.
 #[macro_export]
 macro_rules! say {
     ($($format:tt)*) => { $crate::say(format_args!($($format)*)) };
@@ -20,7 +22,7 @@ macro_rules! say {
 
 /// See [`say!`].
 pub fn say(text: impl fmt::Display) {
-    let _ = writeln!(io::stdout(), "{}", plain(&text.to_string()));
+    Outlet::Stdout.write_all((plain(&text.to_string()) + "\n").as_bytes()).ok();
 }
 
 /// Timestamped lines on standard output. On a terminal, the counts and the running cells stay below them.

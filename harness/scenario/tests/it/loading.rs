@@ -30,6 +30,37 @@ fn each_fault_is_named_with_its_line() {
         ("steps:\n  - run: a\n    env: {'A B': c}", 2, "not a name"),
         ("steps:\n  - run: echo {{ region }}", 2, "not filled in inside a script"),
         ("steps:\n  - run: |\n      ! grep -q ERROR log\n      echo clean", 2, "can never fail"),
+        ("steps:\n  - run: test -e a\n      test -e b", 2, "joins the lines"),
+        ("steps:\n  - undo: >\n      rm a\n      rm b", 3, "joins the lines"),
+        ("stacks:\n  a: {template: t.yaml, expect_failure: true}", 2, "would pass on any failure"),
+        ("stacks:\n  a: {template: t.yaml, expect_failure: '.*'}", 2, "matches any reason"),
+        ("stacks:\n  a: {template: t.yaml, expect_failure: '.'}", 2, "matches any reason"),
+        ("stacks:\n  a: {template: t.yaml, expect_failure: '('}", 2, "bad pattern"),
+        (
+            "stacks:\n  a: {template: t.yaml, expect_failure: true}\nsteps: [expect: failures.a is defined]",
+            2,
+            "any failure",
+        ),
+        (
+            "stacks:\n  a: {template: t.yaml, expect_failure: true}\nfinally: [expect: failures.a.reason == '']",
+            2,
+            "any failure",
+        ),
+        (
+            "stacks: {a: {template: t.yaml}}\nsteps:\n  - update_stack: {name: a, expect_failure: true}",
+            3,
+            "any failure",
+        ),
+        (
+            "cluster:\n  config: loop.yaml\n  expect_failure: true\nsteps: [expect: cluster.version == '']",
+            2,
+            "any failure",
+        ),
+        (
+            "cluster: {config: loop.yaml}\nsteps:\n  - update_cluster: {expect_failure: true}\n  - {update_cluster: {}, expect: reply is none}",
+            3,
+            "any failure",
+        ),
         ("steps:\n  - run: a\n    expect: stdot == ''", 3, "did you mean `stdout`"),
         ("steps:\n  - expect: stdout == ''", 2, "`stdout` is not defined here"),
         ("steps:\n  - run: a\n  - collect: b\n  - expect: stdout == ''", 4, "`stdout` is not defined here"),
@@ -79,6 +110,30 @@ fn negations_and_braces_that_work_are_accepted() {
 }
 
 #[test]
+fn a_bare_expected_failure_is_accepted_where_a_later_expect_reads_it() {
+    let files = [FILES[0], ("why.yaml", "parameters: {reason: }\nsteps: [expect: \"'x' in reason\"]")];
+    for steps in [
+        "[expect: \"'x' in failures.a.reason\"]",
+        "[capture: {why: failures.a.reason}, expect: \"'x' in why\"]",
+        "[{use: why.yaml, with: {reason: x}}, {use: why.yaml, with: {reason: '{{ failures.a.reason }}'}}]",
+    ] {
+        let scenario = format!("stacks: {{a: {{template: t.yaml, expect_failure: true}}}}\nsteps: {steps}");
+        assert_eq!(Fixture::new(&scenario, &files).load().err(), None, "{steps}");
+    }
+}
+
+#[test]
+fn a_guess_at_the_instances_facts_refuses_no_cell() {
+    let scenario = r#"
+vars: {ami: "{{ {'arm64': 'ami-1'}[instance_facts.architecture] }}", share: "{{ {64: 1}[instance_facts.vcpus] }}"}
+cluster: {config: c.yaml}
+steps: [{if: instance_facts.gpus > 0, expect: test_config.gpus == 1}]"#;
+    let mut fixture = Fixture::new(scenario, &[("c.yaml", "HeadNode: {Size: {{ 8 // (instance_facts.vcpus - 4) }}}")]);
+    fixture.cell.instance = Some("c7g.16xlarge".into());
+    assert_eq!(fixture.load().unwrap().rehearse(&fixture.project, &fixture.cell, Aws).problems, []);
+}
+
+#[test]
 fn all_faults_in_names_are_reported_together() {
     let problems = Fixture::new("steps:\n  - expect: a == 1\n  - expect: b == 1", &[]).load().unwrap_err();
     assert_eq!(
@@ -102,6 +157,7 @@ fn the_network_bucket_and_key_are_needed_only_by_those_who_name_them() {
     let needs = |scenario: &str| {
         let files = [
             ("own.yaml", "HeadNode: {Networking: {SubnetId: s-1}}"),
+            ("silent.yaml", "# The run fills in SubnetId.\nHeadNode: {InstanceType: t3.micro}"),
             ("ours.yaml", "HeadNode: {SubnetId: {{ public_subnet_id }}}"),
         ];
         let scenario = Fixture::new(scenario, &files).load().unwrap();
@@ -111,6 +167,7 @@ fn the_network_bucket_and_key_are_needed_only_by_those_who_name_them() {
     assert_eq!(needs("steps: [{expect: network.vpc_id != ''}]"), [true, false, false]);
     assert_eq!(needs("files: {a: own.yaml}"), [false, true, false]);
     assert_eq!(needs("cluster: {config: own.yaml}"), [false, false, true]);
+    assert_eq!(needs("cluster: {config: silent.yaml}"), [true, false, true]);
     assert_eq!(needs("cluster: {config: ours.yaml}"), [true, false, true]);
 }
 

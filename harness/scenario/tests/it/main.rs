@@ -3,6 +3,7 @@
 mod configurations;
 mod expressions;
 mod loading;
+mod scripts;
 
 use shakedown_input::Diagnostic;
 use shakedown_scenario::{Project, Scenario};

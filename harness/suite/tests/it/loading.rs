@@ -30,7 +30,7 @@ fn cells_that_would_share_an_id_all_stay() {
 }
 
 #[test]
-fn blocks_of_one_suite_merge_and_a_repeated_test_keeps_its_later_entry() {
+fn blocks_of_one_suite_merge_and_a_repeated_test_runs_the_cells_of_both_entries() {
     let text = "\
 scheduler-plugins: {any: thing}
 test-suites:
@@ -42,9 +42,30 @@ test-suites:
     f.py::one: {dimensions: [{regions: [new]}]}
 ";
     let suite = load(text).unwrap();
-    assert_eq!(ids(&suite.cells), ["a/f.py::one[new-None]", "a/f.py::two[r-None]"]);
-    let replaced: Vec<_> = suite.replaced.iter().map(|test| format!("{test} {}", test.location)).collect();
-    assert_eq!(replaced, ["a/f.py::one s.yaml:4"]);
+    assert_eq!(ids(&suite.cells), ["a/f.py::one[old-None]", "a/f.py::one[new-None]", "a/f.py::two[r-None]"]);
+}
+
+#[test]
+fn a_cell_that_two_entries_of_a_test_give_alike_runs_once_and_each_keeps_its_own_configuration() {
+    let text = "\
+a:
+  f.py::t: {test-config: {x: 1, y: 2}, dimensions: [{regions: [r, s]}]}
+  f.py::t: {test-config: {y: 2, x: 1}, dimensions: [{regions: [s, t]}]}
+  f.py::t: {test-config: {x: 3}, dimensions: [{regions: [r]}]}
+  f.py::t: {test-config: {x: 1, y: 2}, dimensions: [{regions: [r]}]}
+";
+    let cells = load(text).unwrap().cells;
+    assert_eq!(ids(&cells), ["a/f.py::t[r-None]", "a/f.py::t[s-None]", "a/f.py::t[t-None]", "a/f.py::t[r-None-dup2]"]);
+    assert!(cells.iter().map(|cell| cell.test_config.as_ref().unwrap()["x"].clone()).eq([1, 1, 1, 3]));
+    assert_eq!(load(&shakedown_suite::suite_file(&cells)).unwrap().cells, cells);
+}
+
+#[test]
+fn a_number_is_written_back_as_it_was_typed() {
+    let cells =
+        load("a:\n  f.py::t: {test-config: [15.10, '3.10', True], dimensions: [{regions: [r]}]}").unwrap().cells;
+    let written = shakedown_suite::suite_file(&cells);
+    assert!(written.contains(r#"test-config: [15.10, "3.10", True]"#), "{written}");
 }
 
 #[test]

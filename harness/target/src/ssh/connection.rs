@@ -11,12 +11,12 @@ use tokio::process::{Child, Command};
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::interpreter::Interpreters;
+use super::script::plain_bash;
 use super::{cannot_start, quote};
 use crate::process::{Group, contents};
-use crate::{Cause, Fault, Node, Result};
+use crate::{Cause, Fault, Node, Phase, Problem, Result, Route};
 
-/// sshd allows ten sessions on a connection. One may be idle, and sshd frees one a moment after we do.
+/// sshd allows ten sessions on a connection. It frees one a moment after we do.
 const SESSIONS: usize = 8;
 /// For one try, from the first packet to the login.
 const LOGIN: Duration = Duration::from_secs(60);
@@ -81,7 +81,7 @@ fn ssh_to(node: &Node, folder: &Path, flags: &[&str]) -> std::process::Command {
 
 pub(super) struct Connection {
     pub(super) sessions: Semaphore,
-    pub(super) interpreters: Interpreters,
+    pub(super) route: Route,
     master: Mutex<Child>,
     socket: PathBuf,
     errors: File,
@@ -120,8 +120,8 @@ impl Connection {
         let mut ssh = Command::from(ssh_to(node, folder, &["-MN", "-S", &socket.to_string_lossy()]));
         ssh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone().map_err(cannot)?);
         let master = group.spawn(&mut ssh).map_err(|error| cannot_start("ssh", &error))?.into();
-        let (sessions, interpreters) = (Semaphore::new(SESSIONS), Interpreters::default());
-        let connection = Self { sessions, interpreters, master, socket, errors, _group: group, _folder: private };
+        let (sessions, route) = (Semaphore::new(SESSIONS), node.route.clone());
+        let connection = Self { sessions, route, master, socket, errors, _group: group, _folder: private };
 
         let logged_in = async {
             while connection.is_open().await && !connection.socket.exists() {
@@ -139,11 +139,13 @@ impl Connection {
         matches!(self.master.lock().await.try_wait(), Ok(None))
     }
 
-    /// Runs `remote` in the user's shell on the node.
-    pub(super) fn session(&self, remote: &str) -> Command {
+    /// Runs a bash script on the node. The caller sends it first on standard input.
+    pub(super) fn session(&self, script: &str) -> Command {
         let mut ssh = Command::new("ssh");
         // Without the ProxyCommand, ssh would open a connection of its own when the master is gone.
-        ssh.args(["-F", "/dev/null", "-T", "-oProxyCommand=false", "-S"]).arg(&self.socket).args(["node", remote]);
+        ssh.args(["-F", "/dev/null", "-T", "-oProxyCommand=false", "-S"])
+            .arg(&self.socket)
+            .args(["node", &plain_bash(script.len())]);
         ssh.env("SHELL", "/bin/sh").process_group(0).kill_on_drop(true);
         ssh
     }
@@ -154,6 +156,6 @@ impl Connection {
         let errors = String::from_utf8_lossy(&errors);
         let reason = errors.lines().find(|line| !line.trim_matches(['@', ' ']).is_empty()).unwrap_or(otherwise);
         let summary = [what, reason.trim_matches(['@', ' '])].join(": ");
-        Fault::new(Cause::Connection, summary.trim_end_matches([':', ' '])).detail(errors.trim())
+        Phase::Connecting.fault(Problem::NoAnswer, summary.trim_end_matches([':', ' '])).detail(errors.trim())
     }
 }

@@ -1,7 +1,7 @@
 //! The [`Shell`] of both targets, on the system's `ssh`.
 
 mod connection;
-mod interpreter;
+mod frames;
 mod script;
 mod transfer;
 
@@ -9,34 +9,34 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::process::Child;
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use self::connection::Connection;
 pub use self::connection::interactive;
-use self::interpreter::{Ending, Interpreters};
-use self::script::{Place, SWEEP, Script};
+use self::frames::Ending;
+use self::script::{Place, SWEEP, Script, read_and_run};
 use self::transfer::Existing;
-use crate::{Cause, Command, Fault, Hop, Node, Output, Result, RunContext, Secrets, Shell};
+use crate::{Cause, Command, Fault, Hop, Node, Output, Phase, Problem, Program, Result, RunContext, Shell, process};
 
 /// Locked while it connects, so that commands that arrive together share the connection.
 type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
 
 pub struct Ssh {
     folder: PathBuf,
-    secrets: Secrets,
+    context: RunContext,
     patience: Duration,
     proxy: fn(&Hop) -> Option<Vec<String>>,
     /// Tells this attempt's processes and folders from any other's.
     id: String,
     /// By the node's id.
     connections: Mutex<HashMap<String, Slot>>,
-    runner: Interpreters,
     /// Ends what the runner's commands left in the background, once its standard input closes.
     sweeper: Mutex<Option<Child>>,
 }
@@ -46,12 +46,11 @@ impl Ssh {
     pub fn new(folder: &Path, context: &RunContext) -> Self {
         Self {
             folder: folder.into(),
-            secrets: context.secrets.clone(),
+            context: context.clone(),
             patience: Duration::from_secs(120),
             proxy: |_| None,
             id: random_word(),
             connections: Mutex::default(),
-            runner: Interpreters::default(),
             sweeper: Mutex::default(),
         }
     }
@@ -71,13 +70,11 @@ impl Ssh {
     async fn connection(&self, node: &Node) -> Result<Arc<Connection>> {
         let slot = self.connections.lock().await.entry(node.id.clone()).or_default().clone();
         let mut slot = slot.lock().await;
+        let mut node = node.clone();
+        node.route.proxy = node.route.proxy.or_else(|| node.route.hops.first().and_then(self.proxy));
         match slot.as_ref() {
-            Some(connection) if connection.is_open().await => Ok(connection.clone()),
-            _ => {
-                let mut node = node.clone();
-                node.route.proxy = node.route.proxy.or_else(|| node.route.hops.first().and_then(self.proxy));
-                Ok(slot.insert(Connection::open(&node, &self.folder, self.patience).await?.into()).clone())
-            }
+            Some(connection) if connection.route == node.route && connection.is_open().await => Ok(connection.clone()),
+            _ => Ok(slot.insert(Connection::open(&node, &self.folder, self.patience).await?.into()).clone()),
         }
     }
 
@@ -87,23 +84,25 @@ impl Ssh {
 
     async fn run_here(&self, command: &Command) -> Result<Output> {
         let script = self.script(command, &Place::Runner)?;
-        let shell = |program: &str, line: &str| {
-            let mut shell = tokio::process::Command::new(program);
-            shell.args(["-c", line]).process_group(0);
+        let shell = |line: &str| {
+            let mut shell = tokio::process::Command::new("bash");
+            shell.args(["--norc", "-p", "-c", line]).env_remove("TMOUT").process_group(0);
             shell
         };
         if let sweeper @ None = &mut *self.sweeper.lock().await {
-            let mut bash = shell("bash", &format!("read -r\n{SWEEP}sweep {}-", self.id));
+            let mut bash = shell(&format!("read -r\n{SWEEP}sweep {}-", self.id));
             let child = bash.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
             *sweeper = Some(child.map_err(|error| Fault::cannot("start bash", error))?);
         }
-        let new = shell("/bin/sh", &Place::Runner.interpreter());
-        match self.runner.run(new, &script, &command.log, &self.secrets).await? {
+        let bash = shell(&read_and_run(script.payload.len()));
+        match frames::run(bash, &script, &command.log, &self.context.secrets).await? {
             Ending::Exited(output) => Ok(output),
             Ending::NoFolder => {
                 Err(Fault::cannot(format_args!("run in {}", command.folder.display()), "no such folder"))
             }
-            Ending::Unseen(words) => Err(Fault::cannot("run the command", "its supervisor died").detail(words)),
+            Ending::NotStarted(words) | Ending::Unseen(words) => {
+                Err(Fault::cannot("run the command", "its shell died").detail(words))
+            }
         }
     }
 
@@ -117,8 +116,7 @@ impl Ssh {
         let connection = self.connection(node).await?;
         let run = async || {
             let _session = connection.sessions.acquire().await;
-            let new = connection.session(&place.interpreter());
-            connection.interpreters.run(new, &script, &command.log, &self.secrets).await
+            frames::run(connection.session(&script.payload), &script, &command.log, &self.context.secrets).await
         };
         let mut ending = run().await?;
         if let Ending::NoFolder = ending {
@@ -129,6 +127,10 @@ impl Ssh {
             Ending::Exited(output) => Ok(output),
             Ending::NoFolder => {
                 Err(Fault::cannot(format_args!("run on {}", node.name), format_args!("~/{copy} is gone")))
+            }
+            Ending::NotStarted(words) => {
+                let summary = format!("the login profile on {} ended the shell: {words}", node.name);
+                Err(Phase::Connecting.fault(Problem::NoAnswer, summary))
             }
             Ending::Unseen(words) => Err(connection.fault(&format!("lost the connection to {}", node.name), &words)),
         }
@@ -145,6 +147,21 @@ impl Ssh {
 
 #[async_trait]
 impl Shell for Ssh {
+    async fn connect(&self, node: &Node) -> Result<()> {
+        self.connection(node).await.map(drop)
+    }
+
+    async fn run_program(&self, program: &Program, interrupt: &CancellationToken) -> Result<ExitStatus> {
+        let mut command = tokio::process::Command::new(&program.words[0]);
+        command.args(&program.words[1..]).envs(&program.env).current_dir(&program.folder);
+        process::stream(&mut command, &program.log, &self.context, interrupt, program.grace).await.map_err(|error| {
+            let is_absent = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied);
+            let problem = if is_absent { Problem::BadScenario } else { Problem::WrongAnswer };
+            Phase::Connecting
+                .fault(problem, format!("cannot run `{}` in {}: {error}", program.words[0], program.folder.display()))
+        })
+    }
+
     async fn run(&self, node: Option<&Node>, command: &Command) -> Result<Output> {
         match node {
             Some(node) => self.forget_if_lost(node, self.run_on(node, command).await).await,
@@ -158,7 +175,7 @@ impl Shell for Ssh {
     }
 
     async fn collect(&self, node: &Node, globs: &[String], into: &Path) -> Result<Vec<String>> {
-        let collected = self.connection(node).await?.collect(node, globs, into, &self.secrets).await;
+        let collected = self.connection(node).await?.collect(node, globs, into, &self.context.secrets).await;
         self.forget_if_lost(node, collected).await
     }
 
@@ -168,7 +185,6 @@ impl Shell for Ssh {
 
     async fn close(&self) {
         self.connections.lock().await.clear();
-        self.runner.close().await;
         let sweeper = self.sweeper.lock().await.take();
         if let Some(mut sweeper) = sweeper {
             // Waiting closes its standard input.

@@ -1,12 +1,14 @@
 //! A command, as the text that runs it under the supervisor. That is the same on a node and on the runner.
 
 use super::quote;
+use crate::blame::NOT_ON_THE_RUNNER;
 use crate::{Cause, Command, Fault, Result};
 
 pub(super) const SWEEP: &str = include_str!("sweep.sh");
 const SUPERVISE: &str = include_str!("supervise.sh");
-/// The exit status of a supervisor that got to its end, which a login profile that exits is unlikely to have.
-const SUPERVISED: u8 = 86;
+/// A failure inside `$( )` counts too. Bash before 4.4, as on Amazon Linux 2, has no option for that.
+const STRICT: &str =
+    "set -euo pipefail; shopt -s inherit_errexit 2>/dev/null || { set -E; trap '((BASH_SUBSHELL == 0)) || exit' ERR; }";
 
 pub(super) enum Place<'a> {
     /// The caller's environment is the login environment already, and a profile would only undo its `PATH`.
@@ -15,15 +17,15 @@ pub(super) enum Place<'a> {
     Node(&'a str),
 }
 
-impl Place<'_> {
-    /// POSIX shell that runs one payload after another from its standard input, each in a new bash.
-    pub(super) fn interpreter(&self) -> String {
-        let login = if let Self::Runner = self { "" } else { "-l" };
-        // A login profile may read standard input, so the payload is moved out of its way.
-        let bash =
-            format!(r#"bash {login} -c "LC_ALL=C read -rN $size -u 3 payload && eval \"\$payload\"" 3<&0 </dev/null"#);
-        format!("while read -r size; do {bash}; [ $? = {SUPERVISED} ] || break; done")
-    }
+/// A command line that runs the first `length` bytes of its standard input in a bash that no profile has touched.
+///
+/// It means the same to sh, zsh, csh and fish, any of which may be the user's login shell. `TMOUT` would end `read`.
+pub(super) fn plain_bash(length: usize) -> String {
+    format!("exec /usr/bin/env -u TMOUT bash --norc -p -c '{}'", read_and_run(length))
+}
+
+pub(super) fn read_and_run(length: usize) -> String {
+    format!(r#"LC_ALL=C read -rN {length} payload && eval "$payload""#)
 }
 
 pub(super) struct Script {
@@ -42,15 +44,20 @@ impl Script {
             }
             exports += &format!("export {name}={}; ", one_line(value, &format!("the value of `{name}`"))?);
         }
-        // On one line, so that bash's line numbers are the script's.
-        let script = format!("set -euo pipefail; {exports}eval {}", one_line(&command.script, "the script")?);
-        let (folder, sudo) = match place {
-            Place::Runner => (quote(&command.folder.to_string_lossy()), ""),
-            Place::Node(folder) => (format!("~/{folder}"), "sudo"),
+        let (folder, runner_only, is_node) = match place {
+            Place::Runner => {
+                let say = format!(r#"echo "$0: line ${{BASH_LINENO[0]}}: $1: {NOT_ON_THE_RUNNER}" >&2"#);
+                let handler = format!(
+                    "command_not_found_handle() {{ {say}; return 127; }}; export -f command_not_found_handle; "
+                );
+                (quote(&command.folder.to_string_lossy()), handler, "''")
+            }
+            Place::Node(folder) => (format!("~/{folder}"), String::new(), "yes"),
         };
-        let supervise = format!("supervise {mark} {folder} {} '{sudo}'", quote(&script));
-        let text = format!("set +eux\n{SWEEP}{SUPERVISE}{supervise}\nend() {{ return {SUPERVISED}; }}; end\n");
-        Ok(Self { mark, payload: format!("{}\n{text}", text.len()) })
+        // On one line, so that bash's line numbers are the script's.
+        let script = format!("{STRICT}; {runner_only}{exports}eval {}", one_line(&command.script, "the script")?);
+        let payload = format!("{SWEEP}{SUPERVISE}supervise {mark} {folder} {} {is_node}\n", quote(&script));
+        Ok(Self { mark, payload })
     }
 }
 

@@ -1,14 +1,13 @@
 //! Files to and from a node, as tar archives.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Output, Stdio};
 
 use super::connection::Connection;
 use super::quote;
-use crate::log::Log;
-use crate::{Cause, Fault, Node, Result, Secrets};
+use crate::{Cause, Fault, Node, Phase, Problem, Result, Secrets, copy_without_secrets};
 
 /// Unpacks `item` beside its destination `$1`, so that a folder that is new appears whole or not at all.
 const RECEIVE: &str = r#"
@@ -44,17 +43,17 @@ pub(super) enum Existing {
 
 impl Connection {
     pub(super) async fn upload(&self, node: &Node, from: &Path, to: &str, existing: Existing) -> Result<()> {
-        let source = from.to_owned();
-        let archive = blocking(move || pack(&source))
-            .await
-            .map_err(|error| Fault::new(Cause::Input, format!("cannot read {}: {error}", from.display())))?;
         let mode = match existing {
             Existing::Overwrite => "always",
             Existing::Keep => "once",
         };
-        let remote = format!("bash -c {} upload {} {mode}", quote(RECEIVE), in_home(to)?);
+        let remote = format!("set -- {} {mode}{RECEIVE}", in_home(to)?);
+        let (source, script) = (from.to_owned(), remote.clone());
+        let archive = blocking(move || pack(file_with(&script)?, &source))
+            .await
+            .map_err(|error| Fault::new(Cause::Input, format!("cannot read {}: {error}", from.display())))?;
         let action = format!("copy {} to {to} on {}", from.display(), node.name);
-        let output = self.exchange(&remote, archive.into(), Stdio::null(), &action).await?;
+        let output = self.exchange(&remote, archive, Stdio::null(), &action).await?;
         succeeded(&output, &action)
     }
 
@@ -68,10 +67,17 @@ impl Connection {
         let action = format!("collect files from {}", node.name);
         let cannot = |error| Fault::cannot(&action, error);
         let quoted = globs.iter().map(|glob| in_home(glob)).collect::<Result<Vec<_>>>()?.join(" ");
-        let remote = format!("$(sudo -n true 2>/dev/null && echo sudo -n) bash -c {} collect {quoted}", quote(SEND));
+        let remote =
+            format!("$(sudo -n true 2>/dev/null && echo sudo -n) bash --norc -p -c {} collect {quoted}", quote(SEND));
         let archive = tempfile::tempfile().map_err(cannot)?;
-        let output =
-            self.exchange(&remote, Stdio::null(), archive.try_clone().map_err(cannot)?.into(), &action).await?;
+        let output = self
+            .exchange(
+                &remote,
+                file_with(&remote).map_err(cannot)?,
+                archive.try_clone().map_err(cannot)?.into(),
+                &action,
+            )
+            .await?;
         // What could be read is worth having even if the rest could not.
         let (into, secrets) = (into.to_owned(), secrets.clone());
         blocking(move || unpack(archive, &into, &secrets)).await.map_err(cannot)?;
@@ -81,8 +87,9 @@ impl Connection {
         Ok(positions.filter_map(|position| globs.get(position).cloned()).collect())
     }
 
-    /// `remote` never exits 255, so that status is ssh's own.
-    async fn exchange(&self, remote: &str, stdin: Stdio, stdout: Stdio, action: &str) -> Result<Output> {
+    /// `stdin` begins with `remote`. That never exits 255, so this status is ssh's own.
+    async fn exchange(&self, remote: &str, mut stdin: File, stdout: Stdio, action: &str) -> Result<Output> {
+        stdin.rewind().map_err(|error| Fault::cannot(action, error))?;
         let _session = self.sessions.acquire().await;
         let child = self.session(remote).stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();
         let output = async { child?.wait_with_output().await }.await.map_err(|error| Fault::cannot(action, error))?;
@@ -99,7 +106,7 @@ fn succeeded(output: &Output, action: &str) -> Result<()> {
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
     let reason = stderr.lines().find(|line| !line.starts_with("unmatched ")).unwrap_or("tar failed");
-    Err(Fault::new(Cause::Step, format!("cannot {action}: {reason}")).detail(stderr.trim()))
+    Err(Phase::Running.fault(Problem::WrongAnswer, format!("cannot {action}: {reason}")).detail(stderr.trim()))
 }
 
 /// A session starts in the user's home.
@@ -114,16 +121,19 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send
     tokio::task::spawn_blocking(work).await?
 }
 
-fn pack(from: &Path) -> io::Result<File> {
-    let mut archive = tar::Builder::new(tempfile::tempfile()?);
+fn file_with(text: &str) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes()).map(|()| file)
+}
+
+fn pack(onto: File, from: &Path) -> io::Result<File> {
+    let mut archive = tar::Builder::new(onto);
     if fs::metadata(from)?.is_dir() {
         archive.append_dir_all("item", from)?;
     } else {
         archive.append_path_with_name(from, "item")?;
     }
-    let mut file = archive.into_inner()?;
-    file.rewind()?;
-    Ok(file)
+    archive.into_inner()
 }
 
 /// Writes regular files only, and only below `into`, whatever the node sent.
@@ -132,19 +142,15 @@ fn unpack(mut archive: File, into: &Path, secrets: &Secrets) -> io::Result<()> {
     let mut archive = io::BufReader::new(archive);
     // The user's shell may have printed a greeting.
     io::BufRead::skip_until(&mut archive, 0)?;
-    let mut piece = vec![0; 64 << 10];
     for entry in tar::Archive::new(archive).entries()? {
-        let mut entry = entry?;
+        let entry = entry?;
         if !entry.header().entry_type().is_file() {
             continue;
         }
         let below: PathBuf = entry.path()?.components().filter(|part| matches!(part, Component::Normal(_))).collect();
         let path = into.join(below);
         fs::remove_file(&path).ok();
-        let mut copy = Log::open(&path, secrets)?;
-        while let length @ 1.. = entry.read(&mut piece)? {
-            copy.write(&piece[..length])?;
-        }
+        copy_without_secrets(entry, &path, secrets)?;
     }
     Ok(())
 }

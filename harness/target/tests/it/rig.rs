@@ -31,7 +31,11 @@ pub fn node(address: &str, key: PathBuf) -> Node {
 
 impl Rig {
     pub fn start() -> Self {
-        let (root, sshd) = (tempfile::tempdir().unwrap(), Sshd::start());
+        Self::on(Sshd::start())
+    }
+
+    pub fn on(sshd: Sshd) -> Self {
+        let root = tempfile::tempdir().unwrap();
         // Characters that ssh's options and the shells would take for their own.
         let awkward = root.path().join("it's 100% \"odd\"");
         let (scenario, key) = (awkward.join("scenario"), awkward.join("key"));

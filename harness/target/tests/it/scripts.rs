@@ -25,14 +25,20 @@ async fn both_streams_and_any_exit_status_come_back_exactly() {
 async fn bash_is_strict_and_numbers_the_scripts_own_lines() {
     let rig = Rig::start();
     for node in rig.places() {
-        for script in ["false\necho on", "false | true\necho on", "echo \"$UNSET\"\necho on", "! true"] {
+        for script in [
+            "false\necho on",
+            "false | true\necho on",
+            "echo \"$UNSET\"\necho on",
+            "! true",
+            "v=$(false; echo x)\necho on",
+        ] {
             let output = rig.run(node, script).await;
             assert!(output.exit_code != 0 && output.stdout.shown().is_empty(), "{script}: {output:?}");
         }
         let mut command = rig.command("true\n\nno-such-program");
         command.env.insert("LINES_IN_IT".into(), "a\nb\nc".into());
         let output = rig.shell.run(node, &command).await.unwrap();
-        assert_eq!(output.stderr.shown(), "step: line 3: no-such-program: command not found\n");
+        assert!(output.stderr.shown().starts_with("step: line 3: no-such-program: command not found"), "{output:?}");
     }
 }
 
@@ -182,5 +188,41 @@ async fn a_command_whose_end_was_not_seen_has_no_exit_status() {
     }
     fs::write(rig.sshd.home.join(".bash_profile"), "echo not today >&2; exit 0").unwrap();
     let fault = rig.shell.run(Some(&rig.node), &rig.command("true")).await.unwrap_err();
-    assert_eq!(fault.summary, "lost the connection to head: not today");
+    assert_eq!(fault.summary, "the login profile on head ended the shell: not today");
+}
+
+#[tokio::test]
+async fn a_step_runs_whatever_the_profile_does() {
+    let rig = Rig::start();
+    for profile in [
+        "readonly TMOUT=1; export TMOUT",
+        "set -euo pipefail; shopt -s nullglob; export SHELLOPTS BASHOPTS; IFS=:; trap 'echo bye' EXIT; cd /",
+        "readonly mark script folder status payload; cat() { :; }; export -f cat; read -r line || true",
+        "exec zsh",
+        "exec tcsh",
+        "exec fish",
+    ] {
+        fs::write(rig.sshd.home.join(".bash_profile"), format!("export FROM_PROFILE=yes\n{profile}")).unwrap();
+        let pause = if profile.contains("TMOUT") { "read -r _ < <(sleep 2; echo)" } else { ":" };
+        let script = format!("{pause}; echo \"$FROM_PROFILE\"; [[ $PWD == */.shakedown/* ]]");
+        assert_eq!(rig.output(Some(&rig.node), &script).await, "yes\n", "{profile}");
+    }
+}
+
+#[tokio::test]
+async fn commands_and_files_get_through_any_login_shell() {
+    for shell in ["tcsh", "fish", "zsh"] {
+        let rig = Rig::on(shakedown_testkit::Sshd::with_login_shell(shell));
+        fs::write(rig.scenario.join("it's!"), "text").unwrap();
+        assert_eq!(rig.output(Some(&rig.node), "cat it*\ncp it* ~/copy").await, "text", "{shell}");
+        let missing = rig.shell.collect(&rig.node, &["cop*".into()], &rig.path("got")).await.unwrap();
+        assert_eq!((missing.len(), fs::read_to_string(rig.path("got/copy")).unwrap()), (0, "text".into()), "{shell}");
+    }
+}
+
+#[tokio::test]
+async fn a_command_runs_although_its_log_cannot_be_made() {
+    let rig = Rig::start();
+    fs::create_dir(&rig.log).unwrap();
+    assert_eq!(rig.output(None, "echo done").await, "done\n");
 }

@@ -54,7 +54,7 @@ steps:
   - name: a new AMI is refused without a strategy
     update_cluster:
       vars: {update_strategy: "", queue2_ami: "{{ new_ami }}"}
-      expect_failure: true
+      expect_failure: QueueUpdateStrategy must be set
     expect:
       - reply.message == "Update failure"
       - '"All compute nodes must be stopped or QueueUpdateStrategy must be set" in reply.updateValidationErrors[0].message'
@@ -144,7 +144,7 @@ steps:
           - name: DRAIN is refused
             update_cluster:
               vars: {min_count: 0}
-              expect_failure: true
+              expect_failure: QueueUpdateStrategy must be set to TERMINATE
             expect:
               - reply.message == "Update failure"
               - '"QueueUpdateStrategy must be set to TERMINATE" in reply.updateValidationErrors[0].message'

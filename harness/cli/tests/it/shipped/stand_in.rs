@@ -124,7 +124,7 @@ impl StandIn {
     fn ask(&self, call: &str, env: Value) -> Result<ClusterAnswer> {
         let (code, text) = self.answer(call, "target", env)?;
         let fault = (code != 0).then(|| Fault::new(Cause::Cluster, format!("{call} failed: {text}")));
-        Ok(ClusterAnswer { json: serde_json::from_str(&text).unwrap(), fault })
+        Ok(ClusterAnswer { json: serde_json::from_str(&text).unwrap(), fault, reason: text })
     }
 
     fn submit(&self, call: &str, spec: &ClusterSpec) -> Result<ClusterAnswer> {
@@ -301,6 +301,18 @@ impl Target for StandIn {
 
 #[async_trait]
 impl Shell for StandIn {
+    async fn connect(&self, _: &Node) -> Result<()> {
+        Ok(())
+    }
+
+    async fn run_program(
+        &self,
+        _: &Program,
+        _: &tokio_util::sync::CancellationToken,
+    ) -> Result<std::process::ExitStatus> {
+        unreachable!("every shipped test has a scenario")
+    }
+
     async fn run(&self, node: Option<&Node>, command: &Command) -> Result<Output> {
         if let Some(text) = command.env.get("CONFIG") {
             self.note_configuration(text);
