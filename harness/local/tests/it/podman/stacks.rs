@@ -73,7 +73,7 @@ containers:
     let failure = rig.local.await_stack(&spec).await.unwrap_err();
     assert_eq!((failure.fault.cause, &failure.fault.detail[..]), (Cause::Stack, "$(it's) {{ text }}"));
     let root = failure.root.unwrap();
-    assert_eq!((&root.resource[..], &root.reason[..]), ("second", "its script exited with 5"));
+    assert_eq!((&root.resource[..], &root.reason[..]), ("second", "its script exited with 5: $(it's) {{ text }}"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
