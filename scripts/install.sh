@@ -47,10 +47,10 @@ install_for_local_target() {
 install_for_tests() {
   install_for_local_target
   system_packages sshd:openssh-server chromium:chromium jq:jq python3:python3 shellcheck:shellcheck \
-    tcsh:tcsh zsh:zsh fish:fish
+    node:nodejs tcsh:tcsh zsh:zsh fish:fish
   command -v cargo-nextest >/dev/null || cargo install --locked cargo-nextest@0.9.143
-  venv python 'moto[server]==5.2.7' awscli==1.46.3 boto3==1.45.11 cfn-lint==1.64.0 junitparser==5.0.3 \
-    mypy==2.5.0 pytest==9.2.0 ruff==0.17.8
+  venv python 'moto[server]==5.2.7' awscli==1.46.3 boto3==1.45.11 cfn-lint==1.64.0 jinja2==3.1.6 \
+    junitparser==5.0.3 mypy==2.5.0 pytest==9.2.0 ruff==0.17.8
   # Each pins its own versions of what moto needs too. The older one still knows awsbatch and alinux2.
   venv pcluster aws-parallelcluster==3.16.1 boto3==1.45.11 six 'setuptools<81'
   venv pcluster-old aws-parallelcluster==3.13.2 boto3==1.45.11 six 'setuptools<81'

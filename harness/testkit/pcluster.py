@@ -118,7 +118,7 @@ def describe(args: argparse.Namespace) -> Json:
 def instances(args: argparse.Namespace) -> Json:
     queue = {"queueName": saved(args)["Scheduling"]["SlurmQueues"][0]["Name"]}
     if args.node_type == "LoginNode":
-        return {"instances": [instance("login")]}
+        return {"instances": [instance("login")] if "LoginNodes" in saved(args) else []}
     if args.next_token:
         return {"instances": [instance("compute") | queue]}
     return {"instances": [instance("booting", "pending") | queue], "nextToken": "-2"}

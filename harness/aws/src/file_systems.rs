@@ -1,6 +1,7 @@
 //! Waits for the EFS and FSx file systems that a stack names, and adds their facts to its outputs.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_efs::types::{LifeCycleState, MountTargetDescription};
@@ -9,9 +10,8 @@ use futures::future::try_join_all;
 use shakedown_target::{Fault, Outputs, Phase, Result, Subject};
 use tokio::time::{Instant, sleep};
 
+use crate::api::Api;
 use crate::api::CallError;
-use crate::region::Region;
-use crate::stacks::Stack;
 
 const EVERY: Duration = Duration::from_secs(5);
 const MOUNT_TARGETS_GO_WITHIN: Duration = Duration::from_secs(10 * 60);
@@ -26,20 +26,34 @@ enum State {
     Broken(String),
 }
 
-impl Region {
+pub struct FileSystemClient {
+    api: Arc<Api>,
+}
+
+impl FileSystemClient {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { api }
+    }
+
     /// A scenario can use only a file system whose id is an output or a parameter, so other stacks cost no call.
-    pub async fn outputs(&self, stack: Stack, subject: Subject) -> Result<Outputs> {
-        let values = stack.outputs.values().chain(&stack.parameter_values).flat_map(|value| value.split(','));
+    pub async fn add_facts(
+        &self,
+        stack_id: &str,
+        declared: Outputs,
+        parameters: &[String],
+        subject: Subject,
+    ) -> Result<Outputs> {
+        let values = declared.values().chain(parameters).flat_map(|value| value.split(','));
         let ids: BTreeSet<_> = values.map(str::trim).filter(|value| is_file_system_id(value)).collect();
-        let facts = try_join_all(ids.iter().map(|id| self.await_file_system(id, &stack.id, subject))).await?;
+        let facts = try_join_all(ids.iter().map(|id| self.await_file_system(id, stack_id, subject))).await?;
         let mut outputs = Outputs::new();
         for (id, facts) in ids.into_iter().zip(facts) {
-            for (name, _) in stack.outputs.iter().filter(|(_, value)| *value == id) {
+            for (name, _) in declared.iter().filter(|(_, value)| *value == id) {
                 let stem = name.strip_suffix("Id").unwrap_or(name);
                 outputs.extend(facts.iter().map(|(fact, value)| (format!("{stem}{fact}"), value.clone())));
             }
         }
-        outputs.extend(stack.outputs);
+        outputs.extend(declared);
         Ok(outputs)
     }
 
@@ -100,7 +114,7 @@ impl Region {
         Ok(match targets.iter().find(|target| target.life_cycle_state == LifeCycleState::Error) {
             Some(target) => State::Broken(format!("its mount target {} is in error", target.mount_target_id)),
             None if targets.iter().any(|target| is_changing(&target.life_cycle_state)) => State::Changing,
-            None => State::Usable(vec![("DnsName", format!("{id}.efs.{}.{}", self.name, domain(stack_id)))]),
+            None => State::Usable(vec![("DnsName", format!("{id}.efs.{}.{}", self.api.region, domain(stack_id)))]),
         })
     }
 

@@ -5,7 +5,7 @@ use aws_smithy_types::DateTime;
 use jiff::Timestamp;
 use shakedown_target::Result;
 
-use crate::region::Region;
+use crate::api::Api;
 
 const PER_REQUEST: usize = 1000;
 
@@ -24,25 +24,23 @@ pub enum Unit {
     Percent,
 }
 
-impl Region {
-    pub async fn put_metrics(&self, namespace: &str, at: Timestamp, metrics: &[Metric]) -> Result<()> {
-        let datum = |metric: &Metric| {
-            let dimension = |(name, value): &(_, _)| vec![Dimension::builder().name(name).value(value).build()];
-            let unit = match metric.unit {
-                Unit::Count => StandardUnit::Count,
-                Unit::Percent => StandardUnit::Percent,
-            };
-            (MetricDatum::builder().metric_name(&metric.name).value(metric.value).unit(unit))
-                .timestamp(DateTime::from_secs(at.as_second()))
-                .set_dimensions(metric.dimension.as_ref().map(dimension))
-                .build()
+pub async fn put_metrics(api: &Api, namespace: &str, at: Timestamp, metrics: &[Metric]) -> Result<()> {
+    let datum = |metric: &Metric| {
+        let dimension = |(name, value): &(_, _)| vec![Dimension::builder().name(name).value(value).build()];
+        let unit = match metric.unit {
+            Unit::Count => StandardUnit::Count,
+            Unit::Percent => StandardUnit::Percent,
         };
-        let request = aws_sdk_cloudwatch::Client::new(&self.api.config).put_metric_data().namespace(namespace);
-        for metrics in metrics.chunks(PER_REQUEST) {
-            let send = || request.clone().set_metric_data(Some(metrics.iter().map(datum).collect())).send();
-            let sent = self.api.call("cloudwatch:PutMetricData", send).await;
-            sent.map_err(|error| error.cannot(format_args!("put metrics in {namespace}")))?;
-        }
-        Ok(())
+        (MetricDatum::builder().metric_name(&metric.name).value(metric.value).unit(unit))
+            .timestamp(DateTime::from_secs(at.as_second()))
+            .set_dimensions(metric.dimension.as_ref().map(dimension))
+            .build()
+    };
+    let request = aws_sdk_cloudwatch::Client::new(&api.config).put_metric_data().namespace(namespace);
+    for metrics in metrics.chunks(PER_REQUEST) {
+        let send = || request.clone().set_metric_data(Some(metrics.iter().map(datum).collect())).send();
+        let sent = api.call("cloudwatch:PutMetricData", send).await;
+        sent.map_err(|error| error.cannot(format_args!("put metrics in {namespace}")))?;
     }
+    Ok(())
 }

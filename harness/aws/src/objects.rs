@@ -1,19 +1,28 @@
 //! Objects in S3.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::primitives::SdkBody;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
-use shakedown_target::{Cause, Fault, Removal, Result, StoredObject};
+use shakedown_target::{Cause, Fault, Phase, Problem, Removal, Result, StoredObject};
 
-use crate::api::{CallError, Trouble, causes};
-use crate::region::Region;
+use crate::api::Api;
+use crate::api::{CallError, ErrorKind, causes};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const LONGEST_SIGNATURE: Duration = Duration::from_secs(7 * 24 * 3600);
 
-impl Region {
+pub struct ObjectClient {
+    api: Arc<Api>,
+}
+
+impl ObjectClient {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { api }
+    }
+
     pub async fn put_object(&self, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject> {
         let s3 = format!("s3://{bucket}/{key}");
         let body = SdkBody::from(body);
@@ -24,7 +33,7 @@ impl Region {
         self.api.call("s3:PutObject", send).await.map_err(|error| error.cannot(format_args!("write {s3}")))?;
 
         let now = self.api.clock().now();
-        let life = SystemTime::try_from(self.context.expires)
+        let life = SystemTime::try_from(self.api.context.expires)
             .map_or(LONGEST_SIGNATURE, |end| end.duration_since(now).unwrap_or_default());
         let config = PresigningConfig::builder().start_time(now).expires_in(life.clamp(HOUR, LONGEST_SIGNATURE));
         let config = config.build().expect("its life is within the limit");
@@ -39,8 +48,8 @@ impl Region {
         let request = self.api.s3().head_object().bucket(bucket).key(key);
         let send = || request.clone().set_expected_bucket_owner(owner.map(Into::into)).send();
         self.api.call("s3:GetObject", send).await.map(drop).map_err(|error| {
-            let cause = if error.trouble == Trouble::Refused { Cause::Input } else { Cause::Connection };
-            Fault { cause, ..Fault::cannot(format_args!("read s3://{bucket}/{key}"), error) }
+            let problem = if error.kind == ErrorKind::Refused { Problem::BadScenario } else { Problem::NoAnswer };
+            Phase::Connecting.fault(problem, format!("cannot read s3://{bucket}/{key}: {error}"))
         })
     }
 

@@ -1,32 +1,33 @@
-//! One region as a run sees it. The other modules add its methods, by subject.
+//! The clients of one region.
 
 use std::sync::Arc;
 
-use shakedown_target::{Fault, Removal, Result, RunContext};
+use shakedown_pcluster::Cli;
+use shakedown_target::{Fault, Result, RunContext};
 use tokio::sync::OnceCell;
 
 use crate::api::{Api, Keys, Loader};
-use crate::clusters::Clusters;
-use crate::ec2::Catalogue;
-use crate::ledger::{Kind, Ledger};
-use crate::memo::Memo;
-use crate::runner::Profile;
-use crate::stacks::Stacks;
-use crate::tags::Tags;
-use crate::{AwsSettings, Credential};
+use crate::clusters::ClusterClient;
+use crate::ec2::{CatalogueClient, KeyPairClient, PlacementGroupClient, ReservationClient};
+use crate::file_systems::FileSystemClient;
+use crate::objects::ObjectClient;
+use crate::runner::RunnerEnvironment;
+use crate::settings::{AwsSettings, Credential};
+use crate::sign::Signer;
+use crate::stacks::{StackClient, StackRemover};
 
 pub struct Region {
-    pub name: String,
-    pub context: RunContext,
     pub api: Arc<Api>,
-    pub ledger: Ledger,
-    pub stacks: Stacks,
-    pub clusters: Clusters,
-    pub catalogue: Catalogue,
-    /// There is one only under a role given by `--credential`.
-    pub profile: Option<OnceCell<Profile>>,
-    /// The keys of the roles under which requests are signed, by ARN.
-    pub signers: Memo<Keys>,
+    pub catalogue: CatalogueClient,
+    pub stacks: Arc<StackClient>,
+    pub stack_remover: StackRemover,
+    pub clusters: ClusterClient,
+    pub objects: Arc<ObjectClient>,
+    pub key_pairs: KeyPairClient,
+    pub placement_groups: Arc<PlacementGroupClient>,
+    pub reservations: ReservationClient,
+    pub runner: Arc<RunnerEnvironment>,
+    pub signer: Signer,
     account: OnceCell<String>,
 }
 
@@ -39,38 +40,37 @@ impl Region {
         role: Option<&Credential>,
     ) -> Self {
         let config = loader().region(aws_config::Region::new(name.to_owned())).no_credentials().load().await;
-        let clock = config.time_source().unwrap_or_default();
-        let mut api = Arc::new(Api::new(&config, Keys::caller(loader.clone(), name, clock, context.secrets.clone())));
+        let caller =
+            Keys::caller(loader.clone(), name, config.time_source().unwrap_or_default(), context.secrets.clone());
+        let mut api = Arc::new(Api::new(&config, caller, context));
         if let Some(role) = role {
-            api = Arc::new(Api::new(&config, Keys::role(api, role, context)));
+            api = Arc::new(Api::new(&config, Keys::role(api, role, context), context));
         }
+        let runner = Arc::new(RunnerEnvironment::new(api.clone(), role.is_some()));
+        let (program, environment) = (settings.pcluster.clone(), runner.clone());
+        let cli = Arc::new(Cli { program, region: name.into(), context: context.clone(), environment });
+        let stacks = Arc::new(StackClient::new(api.clone(), FileSystemClient::new(api.clone()).into()));
+        let objects = Arc::new(ObjectClient::new(api.clone()));
+        let placement_groups = Arc::new(PlacementGroupClient::new(api.clone()));
         Self {
-            name: name.into(),
-            context: context.clone(),
-            stacks: Stacks::new(api.clone()),
-            api,
-            ledger: Ledger::default(),
-            clusters: Clusters::new(settings),
-            catalogue: Catalogue::default(),
-            profile: role.map(|_| OnceCell::new()),
-            signers: Memo::default(),
+            catalogue: CatalogueClient::new(api.clone()),
+            stack_remover: StackRemover::new(api.clone(), stacks.clone(), objects.clone(), cli.clone()),
+            clusters: ClusterClient::new(api.clone(), stacks.clone(), cli, settings.ssh_port),
+            key_pairs: KeyPairClient::new(api.clone()),
+            reservations: ReservationClient::new(api.clone(), placement_groups.clone()),
+            signer: Signer::new(api.clone()),
             account: OnceCell::new(),
-        }
-    }
-
-    /// What to report instead of removing a resource for `run`, if it must be left alone.
-    pub fn spared(&self, kind: Kind, name: &str, tags: &Tags, run: &str) -> Option<Removal> {
-        // What this process made stays its own, even if an update has stripped the tags.
-        let maker = self.ledger.has_made(kind, name).then_some(self.context.id.as_str());
-        match maker.or(tags.run()) == Some(run) {
-            true => tags.protect().then_some(Removal::Protected),
-            false => Some(Removal::Gone),
+            api,
+            stacks,
+            objects,
+            placement_groups,
+            runner,
         }
     }
 
     pub async fn account(&self) -> Result<String> {
         let ask = || async {
-            let action = format!("identify the AWS account for {}", self.name);
+            let action = format!("identify the AWS account for {}", self.api.region);
             let request = aws_sdk_sts::Client::new(&self.api.config).get_caller_identity();
             let reply = self.api.call("sts:GetCallerIdentity", || request.clone().send()).await;
             reply.map_err(|error| error.cannot(&action))?.account.ok_or_else(|| Fault::cannot(action, "STS named none"))

@@ -4,22 +4,25 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use aws_credential_types::Credentials;
 use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use serde_json::json;
+use shakedown_pcluster::CliEnvironment;
 use shakedown_target::{Fault, Result, RunContext, WatchedFolder};
 use tempfile::NamedTempFile;
+use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::api::{Keys, causes};
-use crate::region::Region;
+use crate::api::{Api, Keys, causes};
 
 /// An AWS profile whose keys are read from a file that is kept fresh, since a child can outlast a role's session.
 /// It lies outside the run's folder, which CI jobs publish.
-pub struct Profile {
+struct Profile {
     _renewal: AbortOnDropHandle<()>,
     folder: WatchedFolder,
 }
@@ -68,13 +71,31 @@ fn write_keys(file: &Path, keys: &Credentials) -> io::Result<()> {
     Ok(new.persist(file).map(drop)?)
 }
 
-impl Region {
+/// The environment of the runner's commands in one region.
+pub struct RunnerEnvironment {
+    api: Arc<Api>,
+    /// There is one only under a role given by `--credential`.
+    profile: Option<OnceCell<Profile>>,
+}
+
+impl RunnerEnvironment {
+    pub fn new(api: Arc<Api>, has_role: bool) -> Self {
+        Self { api, profile: has_role.then(OnceCell::new) }
+    }
+
+    pub fn region_only(&self) -> BTreeMap<String, String> {
+        ["AWS_REGION", "AWS_DEFAULT_REGION"].map(|name| (name.into(), self.api.region.clone())).into()
+    }
+}
+
+#[async_trait]
+impl CliEnvironment for RunnerEnvironment {
     /// Without a role of ours, the CLIs find and renew the user's credentials as they always do.
-    pub async fn runner_env(&self) -> Result<BTreeMap<String, String>> {
-        let mut env = vec![("AWS_REGION", self.name.clone()), ("AWS_DEFAULT_REGION", self.name.clone())];
+    async fn variables(&self) -> Result<BTreeMap<String, String>> {
+        let mut env = vec![];
         env.extend(self.api.config.endpoint_url().map(|url| ("AWS_ENDPOINT_URL", url.into())));
         if let Some(profile) = &self.profile {
-            let profile = profile.get_or_try_init(|| Profile::new(self.api.keys.clone(), &self.context)).await?;
+            let profile = profile.get_or_try_init(|| Profile::new(self.api.keys.clone(), &self.api.context)).await?;
             env.push(("AWS_CONFIG_FILE", profile.folder.path().join("config").display().to_string()));
             env.push(("AWS_SHARED_CREDENTIALS_FILE", "/dev/null".into()));
             env.extend(["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].map(|name| (name, "shakedown".into())));
@@ -83,7 +104,7 @@ impl Region {
                 ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_WEB_IDENTITY_TOKEN_FILE"];
             env.extend(keys.map(|name| (name, String::new())));
         }
-        Ok(env.into_iter().map(|(name, value)| (name.into(), value)).collect())
+        Ok(env.into_iter().map(|(name, value)| (name.into(), value)).chain(self.region_only()).collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use aws_sigv4::http_request::{
     PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings, UriPathNormalizationMode,
@@ -10,11 +11,22 @@ use aws_sigv4::http_request::{
 use aws_sigv4::sign::v4::SigningParams;
 use shakedown_target::{Cause, Fault, HttpRequest, Result, Signing};
 
-use crate::Credential;
+use crate::api::Api;
 use crate::api::{Keys, causes};
-use crate::region::Region;
+use crate::memo::Memo;
+use crate::settings::Credential;
 
-impl Region {
+pub struct Signer {
+    api: Arc<Api>,
+    /// The keys of the roles under which requests are signed, by ARN.
+    signers: Memo<Keys>,
+}
+
+impl Signer {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { signers: Memo::default(), api }
+    }
+
     pub async fn sign(&self, request: &HttpRequest, signing: &Signing) -> Result<BTreeMap<String, String>> {
         let keys = match &signing.role {
             Some(role) => self.signer(role).await,
@@ -46,9 +58,13 @@ impl Region {
 
     async fn signer(&self, role: &str) -> Keys {
         let new = || async {
-            let role =
-                Credential { region: self.name.clone(), sts_endpoint: None, role: role.into(), external_id: None };
-            Ok::<_, Infallible>(Keys::role(self.api.clone(), &role, &self.context))
+            let role = Credential {
+                region: self.api.region.clone(),
+                sts_endpoint: None,
+                role: role.into(),
+                external_id: None,
+            };
+            Ok::<_, Infallible>(Keys::role(self.api.clone(), &role, &self.api.context))
         };
         let Ok(keys) = self.signers.get(role, new).await;
         keys

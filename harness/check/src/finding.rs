@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use shakedown_input::Diagnostic;
 use shakedown_suite::Cell;
-use shakedown_target::{Cause, Fault};
+use shakedown_target::Fault;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -91,13 +90,7 @@ pub struct Finding {
 impl Finding {
     /// The verdict of a cell that this finding ends.
     pub fn fault(&self) -> Fault {
-        let Diagnostic { message, location, excerpt, help } = &self.diagnostic;
-        let help = help.as_ref().map(|help| format!("help: {help}"));
-        let fault = Fault::new(Cause::Input, format!("{}: {message}", self.kind));
-        Fault {
-            location: location.as_ref().map(ToString::to_string),
-            ..fault.detail(excerpt.iter().chain(&help).join("\n"))
-        }
+        Diagnostic { message: format!("{}: {}", self.kind, self.diagnostic.message), ..self.diagnostic.clone() }.into()
     }
 }
 
@@ -143,3 +136,6 @@ impl Report {
         self.findings.iter().map(paragraph).collect()
     }
 }
+
+/// What a probe found, if anything.
+pub(crate) type Verdict = Option<(Level, Diagnostic)>;

@@ -1,13 +1,16 @@
 //! The validators: all that can be known of a run before it costs anything.
 
-mod cache;
+mod collector;
 mod finding;
-mod framework;
-mod lookups;
+mod guard;
 mod parallel;
+mod probes;
+mod request;
+mod run;
 mod scenarios;
 mod validators;
 
 pub use finding::{Finding, Level, Options, Report, Suppression};
-pub use framework::{Request, check};
+pub use request::Request;
+pub use run::check;
 pub use scenarios::Scenarios;

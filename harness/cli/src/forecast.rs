@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use shakedown_report::span;
-use shakedown_scheduler::{Bottleneck, Bound, Demand, Limits, Timing, Usage, forecast};
+use shakedown_scheduler::{Bottleneck, Demand, Limits, LowerBound, Timing, Usage, forecast};
 use shakedown_suite::Cell;
 
 /// `demands` has one entry for each cell, and `prices` are dollars an hour by instance type.
@@ -40,7 +40,7 @@ fn fact(name: &str, value: impl ToString) -> String {
     format!("{name:<16}{}", value.to_string())
 }
 
-fn explain(bound: &Bound, cells: &[Cell], limits: &Limits) -> String {
+fn explain(bound: &LowerBound, cells: &[Cell], limits: &Limits) -> String {
     let least = span(bound.least);
     match &bound.bottleneck {
         Bottleneck::Cell(cell) => format!("the longest cell, {}: {least}", cells[*cell].id),

@@ -88,9 +88,9 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// Each running cell holds some descriptors, and the usual soft limit is 1,024. Children inherit the new one, and some
 /// programs close every possible descriptor when they start, so it is not raised further than a run can use.
 fn raise_file_limit() {
-    const ENOUGH: u64 = 65_536;
+    const WANTED_FILES: u64 = 65_536;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let raised = current.map(|current| current.max(maximum.unwrap_or(ENOUGH).min(ENOUGH)));
+    let raised = current.map(|current| current.max(maximum.unwrap_or(WANTED_FILES).min(WANTED_FILES)));
     setrlimit(Resource::Nofile, Rlimit { current: raised, maximum }).ok();
 }
 

@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shakedown_aws::Credential;
 use shakedown_check::{Level, Suppression};
-use shakedown_engine::VPC_STACK;
+use shakedown_engine::StackKey;
 use shakedown_input::Period;
 use shakedown_journal::TargetKind;
-use shakedown_scenario::InstallOptions;
 use shakedown_scheduler::Limits;
-use shakedown_target::Target;
+use shakedown_target::{InstallOptions, Target};
 
 use crate::refusal::{Refusal, Result};
 use crate::runs::OUTPUT_DIR;
@@ -225,30 +224,30 @@ impl RunOptions {
         }
     }
 
-    pub fn limits(&self, target: &dyn Target) -> Limits {
+    pub fn limits(&self, target: &Target) -> Limits {
         Limits {
             per_region: self.parallelism.map_or(Limits::default().per_region, NonZeroUsize::get),
             // Cells would disturb each other on one cluster.
             sequential: self.sequential || self.cluster.is_some(),
-            clusters: target.cluster_limit(),
-            reserves: target.reserves() && self.cluster.is_none(),
+            clusters: target.clusters.cluster_limit(),
+            reserves: target.reservations.is_some() && self.cluster.is_none(),
             grow_reservations: self.grow_reservations,
             retry_failures: self.retry_on_failures,
             max_failures: self.max_failures.map(NonZeroUsize::get),
         }
     }
 
-    /// Stacks that exist, by the scenarios' names for them.
-    pub fn existing(&self) -> BTreeMap<String, String> {
+    /// The stacks that flags name in place of the scenarios'.
+    pub fn existing(&self) -> BTreeMap<StackKey, String> {
         let named = [
-            (VPC_STACK, &self.vpc_stack),
-            ("vpc", &self.vpc_stack),
-            ("proxy", &self.proxy_stack),
-            ("api", &self.api_stack),
-            ("storage", &self.external_shared_storage_stack_name),
+            (StackKey::Vpc, &self.vpc_stack),
+            ("vpc".into(), &self.vpc_stack),
+            ("proxy".into(), &self.proxy_stack),
+            ("api".into(), &self.api_stack),
+            ("storage".into(), &self.external_shared_storage_stack_name),
         ];
-        let named = named.into_iter().filter_map(|(name, stack)| Some((name.to_owned(), stack.clone()?)));
-        named.chain(self.stack.iter().cloned()).collect()
+        let named = named.into_iter().filter_map(|(key, stack)| Some((key, stack.clone()?)));
+        named.chain(self.stack.iter().map(|(name, stack)| (name.as_str().into(), stack.clone()))).collect()
     }
 
     /// What the external command gets after its own arguments.

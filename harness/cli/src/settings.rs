@@ -12,6 +12,7 @@ use shakedown_input::yaml::{Content, Node};
 use shakedown_input::{Diagnostic, Located, Location, read_text};
 use shakedown_journal::TargetKind;
 use shakedown_local::LocalSettings;
+use shakedown_pcluster::ParallelCluster;
 use shakedown_scenario::{External, Peak, Project};
 use shakedown_suite::Facts;
 use toml::Spanned;
@@ -80,7 +81,7 @@ impl Settings {
             Ok(glob) => Ok((glob.compile_matcher(), peak.clone())),
             Err(error) => Err(Diagnostic::new(error.to_string()).at(&glob.location)),
         });
-        let project = Project::new(Path::new(""));
+        let project = Project::new(Path::new(""), &ParallelCluster);
         Ok(Project {
             suites: suites.unwrap_or(project.suites),
             facts: self.facts.clone(),

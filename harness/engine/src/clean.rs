@@ -8,25 +8,24 @@ use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
 use shakedown_journal::{Cause, Event, Fate, Fault, Journal, Resource};
-use shakedown_target::{Removal, Result, RunContext, Tagged, Target};
+use shakedown_target::{Cleanup, Removal, Result, RunContext, Tagged, Target};
 use tokio::time::timeout;
 
-use crate::TEARDOWN;
-use crate::ledger::{Lease, unset};
-use crate::recorder::Recorder;
+use crate::leases::{Lease, missing_secret};
+use crate::recorder::{Recorder, TEARDOWN};
 
-const ANSWER: Duration = Duration::from_mins(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_mins(10);
 
 /// Removes all that the journal does not know to be gone, and records what became of it.
 ///
 /// It refuses credentials for another account than the run's, in which everything would seem to be gone.
-pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunContext) -> Result<()> {
+pub async fn clean(journal: Arc<Journal>, target: Target, context: RunContext) -> Result<()> {
     let (records, accounts) = journal.with_run(|run| (run.resources.clone(), run.accounts.clone()));
     let left = records.iter().filter(|record| !matches!(record.fate, Fate::Removed(_)));
     for region in left.map(|record| record.resource.region()).unique() {
         let Some(expected) = accounts.get(region) else { continue };
         let late = |_| Fault::cannot(format_args!("find the account in {region}"), "there was no answer in time");
-        let found = timeout(ANSWER, target.account(region)).await.map_err(late)??.unwrap_or_default();
+        let found = timeout(ANSWER_TIMEOUT, target.account.account(region)).await.map_err(late)??.unwrap_or_default();
         if found != *expected {
             let summary = format!("the run used account {expected} in {region}, and these credentials are for {found}");
             return Err(Fault::new(Cause::Input, summary));
@@ -40,7 +39,7 @@ pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunC
         let reason = match &record.resource {
             _ if is_gone => None,
             Resource::Undo { secret_env, .. } => {
-                secret_env.values().find_map(|pieces| recorder.context.secrets.join(pieces).err()).map(unset)
+                secret_env.values().find_map(|pieces| recorder.context.secrets.join(pieces).err()).map(missing_secret)
             }
             _ => None,
         };
@@ -58,7 +57,7 @@ pub async fn clean(journal: Arc<Journal>, target: Arc<dyn Target>, context: RunC
         let needs = record.needs.iter().flat_map(|&need| &leases[need]).cloned().unique_by(Lease::id).collect();
         leases.push(match matches!(record.fate, Fate::Removed(_)) || waiting.contains(&id) {
             true => needs,
-            false => vec![recorder.adopt(id, record.resource.clone(), record.cell, needs)],
+            false => vec![Lease::adopt(&recorder, id, record.resource.clone(), record.cell, needs)],
         });
     }
     drop(leases);
@@ -75,8 +74,8 @@ pub struct Expired {
     pub faults: Vec<Fault>,
 }
 
-pub async fn expired(target: &dyn Target, regions: &[String], now: Timestamp) -> Expired {
-    let found = join_all(regions.iter().map(|region| target.tagged(region))).await;
+pub async fn expired(cleanup: &dyn Cleanup, regions: &[String], now: Timestamp) -> Expired {
+    let found = join_all(regions.iter().map(|region| cleanup.tagged(region))).await;
     let (found, faults): (Vec<_>, _) = found.into_iter().partition_result();
     let found = found.into_iter().flatten().filter(|tagged| tagged.expires < now);
     let (spared, removable) = found.unique_by(|tagged| tagged.resource.clone()).partition(|tagged| tagged.protected);
@@ -85,9 +84,9 @@ pub async fn expired(target: &dyn Target, regions: &[String], now: Timestamp) ->
 
 /// Tags do not say what needs what, so a run's resources go in the reverse order of their creation, after those that
 /// cost the most and that nothing needs.
-pub async fn remove_expired(target: &dyn Target, found: Vec<Tagged>) -> Vec<(Tagged, Result<Removal>)> {
+pub async fn remove_expired(cleanup: &dyn Cleanup, found: Vec<Tagged>) -> Vec<(Tagged, Result<Removal>)> {
     let remove = async |tagged: Tagged| {
-        let removal = target.remove(&tagged.resource, &tagged.run).await;
+        let removal = cleanup.remove(&tagged.resource, &tagged.run).await;
         (tagged, removal)
     };
     let groups =

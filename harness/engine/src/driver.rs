@@ -12,17 +12,19 @@ use shakedown_scheduler::{Action, Event, Finish, HoldId, Limits, Scheduler, Verd
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::sleep_until;
 
-use crate::attempt::{self, Start};
-use crate::engine::Engine;
-use crate::holds::{Hold, Refusal, Refusals, Seating};
-use crate::recorder::lock;
-use crate::{Job, Setup, TEARDOWN, Work};
+use crate::attempt::{ParkingSlot, Start};
+use crate::engine::{Engine, Setup};
+use crate::holds::{self, Hold, RefusedPlace, SearchLog, Seats};
+use crate::job::{Job, Work};
+use crate::lifecycle;
+use crate::provision::interests;
+use crate::recorder::TEARDOWN;
 
 /// What a task tells the scheduler. One about a hold hands it back, with the places that refused.
 struct Report {
     event: Event,
     hold: Option<Hold>,
-    refusals: Vec<Refusal>,
+    refusals: Vec<RefusedPlace>,
 }
 
 impl From<Event> for Report {
@@ -40,14 +42,14 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
     for (index, Job { cell, work }) in jobs.into_iter().enumerate() {
         match work {
             Ok(work) => {
-                lock(&engine.shared).want(attempt::interests(&cell, &work.scenario));
-                cells.push((index, Arc::new(cell), work));
+                engine.shared.lock().want(interests(&cell, &work.scenario, &engine.target));
+                cells.push(ScheduledCell { index, cell: Arc::new(cell), work, parking: ParkingSlot::default() });
             }
             Err(fault) => engine.record(Line::CellEnded { cell: index, outcome: fault.outcome(), fault: Some(fault) }),
         }
     }
-    let (holds, seatings, refusals) = Default::default();
-    let mut driver = Driver { engine: engine.clone(), cells, limits, reports, holds, seatings, refusals };
+    let (holds, seats, searches) = Default::default();
+    let mut driver = Driver { engine: engine.clone(), cells, limits, reports, holds, seats, searches };
 
     let mut interruptions = pin!(async {
         let time_limit = engine.give_up.checked_sub(TEARDOWN).unwrap_or(engine.give_up);
@@ -64,7 +66,7 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
             if event == Event::Stop {
                 stopped = true;
                 // No cell will ask for a shared stack now, so each goes with the last attempt that holds it.
-                lock(&engine.shared).clear();
+                engine.shared.lock().clear();
             }
             for action in scheduler.handle(engine.elapsed(), event) {
                 driver.act(action);
@@ -81,24 +83,32 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
             };
         }
         drop(driver);
-        lock(&engine.parked).clear();
-        lock(&engine.shared).clear();
+        engine.shared.lock().clear();
         engine.finish().await;
     };
     tokio::select! { biased; never = &mut interruptions => match never {}, () = schedule => {} }
     engine.record(Line::RunEnded {});
 }
 
+#[derive(Clone)]
+struct ScheduledCell {
+    /// Its position in the journal.
+    index: usize,
+    cell: Arc<shakedown_suite::Cell>,
+    work: Work,
+    parking: ParkingSlot,
+}
+
 struct Driver {
     engine: Arc<Engine>,
-    /// By the scheduler's ids, each with its position in the journal.
-    cells: Vec<(usize, Arc<shakedown_suite::Cell>, Work)>,
+    /// By the scheduler's ids.
+    cells: Vec<ScheduledCell>,
     limits: Limits,
     reports: UnboundedSender<Report>,
     /// A hold is away while a task changes it.
     holds: HashMap<HoldId, Hold>,
-    seatings: HashMap<HoldId, Seating>,
-    refusals: Refusals,
+    seats: HashMap<HoldId, Seats>,
+    searches: SearchLog,
 }
 
 impl Driver {
@@ -106,8 +116,8 @@ impl Driver {
         if let Event::Reserved { hold: id, .. } | Event::NotReserved { hold: id } | Event::Modified { hold: id, .. } =
             event
         {
-            self.refusals.extend(id, refusals);
-            self.seatings.extend(hold.as_ref().map(|hold| (id, hold.seating.clone())));
+            self.searches.extend(id, refusals);
+            self.seats.extend(hold.as_ref().map(|hold| (id, hold.seats.clone())));
             self.holds.extend(hold.map(|hold| (id, hold)));
         }
         event
@@ -117,13 +127,13 @@ impl Driver {
         let engine = self.engine.clone();
         match action {
             Action::Reserve { hold: id, parts, regions, until } => {
-                self.refusals.seek(id, &parts);
+                self.searches.seek(id, &parts);
                 self.spawn([Event::NotReserved { hold: id }], async move {
-                    let (hold, refusals) = engine.reserve(id, &parts, &regions, until).await;
+                    let (hold, refusals) = holds::reserve(&engine, id, &parts, &regions, until).await;
                     let event = hold.as_ref().map_or(Event::NotReserved { hold: id }, |hold| Event::Reserved {
                         hold: id,
                         region: hold.region.clone(),
-                        zone: hold.seating.zone.clone(),
+                        zone: hold.seats.zone.clone(),
                     });
                     Report { event, hold, refusals }
                 });
@@ -131,28 +141,28 @@ impl Driver {
             Action::Modify { hold: id, counts, until } => {
                 let mut hold = self.holds.remove(&id).expect("the scheduler has one action in flight for a hold");
                 self.spawn([Event::Modified { hold: id, counts: hold.counts(), confirmed: false }], async move {
-                    let refusals = engine.modify(&mut hold, &counts, until).await;
+                    let refusals = holds::modify(&engine, &mut hold, &counts, until).await;
                     let event = Event::Modified { hold: id, counts: hold.counts(), confirmed: refusals.is_empty() };
                     Report { event, hold: Some(hold), refusals }
                 });
             }
             Action::Cancel { hold } => {
-                self.seatings.remove(&hold);
+                self.seats.remove(&hold);
                 let cancelled = OptionFuture::from(self.holds.remove(&hold).map(Hold::cancel));
                 self.spawn([Event::Cancelled { hold }], cancelled.map(move |_| Event::Cancelled { hold }.into()));
             }
             Action::Start { cell: id, region, hold, other_zone } => {
-                let (index, cell, work) = self.cells[id].clone();
-                let seating = hold.map(|hold| self.seatings[&hold].clone());
+                let ScheduledCell { index, cell, work, parking } = self.cells[id].clone();
+                let seats = hold.map(|hold| self.seats[&hold].clone());
                 let may_retry =
                     self.limits.retry_failures && self.record(index, |record| record.first_failure().is_none());
-                let start = Start { index, cell, work, region, seating, other_zone, may_retry };
+                let start = Start { index, cell, work, region, seats, other_zone, may_retry, parking };
                 let reports = self.reports.clone();
                 let ended = move |verdict| Event::Ended { cell: id, verdict };
                 let vacated = move |instances_gone| Event::Vacated { cell: id, instances_gone };
                 self.spawn([ended(Verdict::Error), vacated(false)], async move {
                     let ended = move |verdict| drop(reports.send(ended(verdict).into()));
-                    vacated(attempt::run(engine, start, ended).await).into()
+                    vacated(lifecycle::run(engine, start, ended).await).into()
                 });
             }
             Action::Finish { cell, why } => self.finish(cell, why),
@@ -161,9 +171,9 @@ impl Driver {
     }
 
     fn finish(&self, id: usize, why: Finish) {
-        let (index, cell, work) = &self.cells[id];
+        let ScheduledCell { index, cell, work, parking } = &self.cells[id];
         let unstarted = || match why {
-            Finish::NotReserved(hold) => self.refusals.explain(hold),
+            Finish::NotReserved(hold) => self.searches.explain(hold),
             _ => self.engine.interruption(),
         };
         let (outcome, fault) = self.record(*index, |record| match record.attempts.last() {
@@ -176,10 +186,12 @@ impl Driver {
                 (fault.outcome(), Some(fault))
             }
         });
-        let parked = lock(&self.engine.parked).remove(index);
-        parked.filter(|_| outcome == Outcome::Failed).into_iter().for_each(|parked| parked.keep(&self.engine, *index));
+        if outcome == Outcome::Failed {
+            parking.keep(&self.engine, *index);
+        }
+        parking.clear();
         self.engine.record(Line::CellEnded { cell: *index, outcome, fault });
-        lock(&self.engine.shared).forget(attempt::interests(cell, &work.scenario));
+        self.engine.shared.lock().forget(interests(cell, &work.scenario, &self.engine.target));
     }
 
     fn record<T>(&self, index: usize, look: impl FnOnce(&CellRecord) -> T) -> T {

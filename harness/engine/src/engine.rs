@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use shakedown_journal::{Event, Journal};
 use shakedown_scenario::Project;
 use shakedown_target::{Result, RunContext, Target, name_start};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
-use crate::Options;
-use crate::attempt::Parked;
-use crate::recorder::{Recorder, lock};
+use crate::options::Options;
+use crate::recorder::Recorder;
 use crate::shared::Registry;
+use crate::zones::Zones;
 
 /// How many stacks of a region may be between their intent and the answer to their creation.
 const SUBMITTING: usize = 8;
@@ -21,7 +22,7 @@ const SUBMITTING: usize = 8;
 pub struct Setup {
     /// Started with the cells of the jobs, in their order.
     pub journal: Arc<Journal>,
-    pub target: Arc<dyn Target>,
+    pub target: Target,
     /// Its expiry, less [`TEARDOWN`](crate::TEARDOWN), is the run's time limit.
     pub context: RunContext,
     pub project: Arc<Project>,
@@ -33,10 +34,7 @@ pub(crate) struct Engine {
     pub project: Arc<Project>,
     pub options: Options,
     pub shared: Mutex<Registry>,
-    /// By region, in the order in which the run came to use them.
-    pub zones_in_use: Mutex<HashMap<String, Vec<String>>>,
-    /// By the cell's position in the journal.
-    pub parked: Mutex<HashMap<usize, Parked>>,
+    pub zones: Zones,
     accounts: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
     turns: Mutex<HashMap<String, Arc<Semaphore>>>,
     names: AtomicUsize,
@@ -56,15 +54,16 @@ impl Engine {
         let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
         let recorder = Recorder::new(journal, target, context, started, limit);
         let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
-        let (zones_in_use, parked, accounts, turns, names) = Default::default();
-        Arc::new(Self { recorder, project, options, shared, zones_in_use, parked, accounts, turns, names })
+        let zones = Zones::new(recorder.target.catalogue.clone());
+        let (accounts, turns, names) = Default::default();
+        Arc::new(Self { recorder, project, options, shared, zones, accounts, turns, names })
     }
 
     /// Journals the region's account, which must precede anything created there.
     pub async fn enter(&self, region: &str) -> Result<()> {
-        let known = lock(&self.accounts).entry(region.to_owned()).or_default().clone();
+        let known = self.accounts.lock().entry(region.to_owned()).or_default().clone();
         let ask = || async {
-            let account = self.target.account(region).await?;
+            let account = self.target.account.account(region).await?;
             account.map_or(Ok(()), |account| self.try_record(Event::Account { region: region.to_owned(), account }))
         };
         known.get_or_try_init(ask).await.copied()
@@ -73,7 +72,7 @@ impl Engine {
     /// A turn to submit a stack. Stacks wait here, where an interruption stops them, and not in the target's rate limit.
     pub async fn turn(&self, region: &str) -> Option<OwnedSemaphorePermit> {
         let turns =
-            lock(&self.turns).entry(region.to_owned()).or_insert_with(|| Semaphore::new(SUBMITTING).into()).clone();
+            self.turns.lock().entry(region.to_owned()).or_insert_with(|| Semaphore::new(SUBMITTING).into()).clone();
         turns.acquire_owned().await.ok()
     }
 

@@ -1,39 +1,47 @@
 //! Finds, changes and cancels the reservations that the scheduler asks for.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use shakedown_journal::{Cause, Event, Fault, Resource};
-use shakedown_scheduler::{HoldId, Part};
+use shakedown_scheduler::{HoldId, HoldPart};
 use shakedown_suite::{Platform, ReservationKind};
-use shakedown_target::{ReservationSpec, Result};
+use shakedown_target::{ReservationSpec, Reservations, Result};
 use tokio::time::timeout;
 
 use crate::engine::Engine;
-use crate::ledger::Lease;
+use crate::leases::Lease;
 
 /// A change that takes longer counts as failed, so that it cannot hold up an extension until the end date.
-const CHANGE: Duration = Duration::from_mins(5);
+const CHANGE_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// Reservations in one zone, one for each part.
 pub(crate) struct Hold {
     pub region: String,
-    pub seating: Seating,
+    pub seats: Seats,
     reservations: Vec<Reservation>,
     until: Duration,
 }
 
 /// What an attempt needs to know to consume its hold. It does not keep the reservations alive.
 #[derive(Clone, Default)]
-pub(crate) struct Seating {
+pub(crate) struct Seats {
     pub zone: String,
     /// By instance type, with the group's name.
     pub groups: BTreeMap<String, (String, Lease)>,
     /// By instance type.
     pub blocks: BTreeMap<String, String>,
+}
+
+impl Seats {
+    /// By instance type.
+    pub fn group_names(&self) -> BTreeMap<String, String> {
+        self.groups.iter().map(|(instance, (name, _))| (instance.clone(), name.clone())).collect()
+    }
 }
 
 struct Reservation {
@@ -47,21 +55,21 @@ struct Reservation {
 }
 
 /// A zone or region, and why it did not give what was asked.
-pub(crate) type Refusal = (String, Fault);
+pub(crate) type RefusedPlace = (String, Fault);
 
 /// Explains to cells why they found no capacity. The scheduler may have sought it in several goes.
 #[derive(Default)]
-pub(crate) struct Refusals {
-    sought: HashMap<HoldId, Vec<Part>>,
+pub(crate) struct SearchLog {
+    sought: HashMap<HoldId, Vec<HoldPart>>,
     tried: HashMap<Vec<(String, Platform)>, IndexMap<String, Fault>>,
 }
 
-impl Refusals {
-    pub fn seek(&mut self, hold: HoldId, parts: &[Part]) {
+impl SearchLog {
+    pub fn seek(&mut self, hold: HoldId, parts: &[HoldPart]) {
         self.sought.insert(hold, parts.to_vec());
     }
 
-    pub fn extend(&mut self, hold: HoldId, refusals: Vec<Refusal>) {
+    pub fn extend(&mut self, hold: HoldId, refusals: Vec<RefusedPlace>) {
         self.tried.entry(Self::instances(&self.sought[&hold])).or_default().extend(refusals);
     }
 
@@ -79,7 +87,7 @@ impl Refusals {
         Fault::new(cause, format!("cannot reserve {}: tried {places}", wanted.format(" and "))).detail(detail)
     }
 
-    fn instances(parts: &[Part]) -> Vec<(String, Platform)> {
+    fn instances(parts: &[HoldPart]) -> Vec<(String, Platform)> {
         parts.iter().map(|part| (part.instance_type.clone(), part.platform)).collect()
     }
 }
@@ -88,94 +96,93 @@ impl Refusals {
 struct Search<'a> {
     engine: &'a Engine,
     hold: HoldId,
-    parts: &'a [Part],
+    parts: &'a [HoldPart],
     until: Duration,
     names: usize,
-    refusals: Vec<Refusal>,
+    refusals: Vec<RefusedPlace>,
 }
 
-impl Engine {
-    pub async fn reserve(
-        &self,
-        hold: HoldId,
-        parts: &[Part],
-        regions: &[String],
-        until: Duration,
-    ) -> (Option<Hold>, Vec<Refusal>) {
-        let mut search = Search { engine: self, hold, parts, until, names: 0, refusals: vec![] };
-        for region in regions.iter().take_while(|_| !self.is_halted()) {
-            match search.in_region(region).await {
-                Ok(Some(hold)) => return (Some(hold), search.refusals),
-                Ok(None) => {}
-                Err(fault) => search.refusals.push((region.clone(), fault)),
-            }
+pub(crate) async fn reserve(
+    engine: &Engine,
+    hold: HoldId,
+    parts: &[HoldPart],
+    regions: &[String],
+    until: Duration,
+) -> (Option<Hold>, Vec<RefusedPlace>) {
+    let mut search = Search { engine, hold, parts, until, names: 0, refusals: vec![] };
+    for region in regions.iter().take_while(|_| !engine.is_halted()) {
+        match search.in_region(region).await {
+            Ok(Some(hold)) => return (Some(hold), search.refusals),
+            Ok(None) => {}
+            Err(fault) => search.refusals.push((region.clone(), fault)),
         }
-        (None, search.refusals)
     }
+    (None, search.refusals)
+}
 
-    /// Returns the changes that failed.
-    pub async fn modify(&self, hold: &mut Hold, counts: &[u32], until: Duration) -> Vec<Refusal> {
-        let (end, extends) = (self.end_date(until), until != hold.until);
-        let mut refusals = vec![];
-        for (reservation, &count) in hold.reservations.iter_mut().zip(counts) {
-            let changes = extends || count != reservation.count || reservation.doubt.is_some();
-            let Some(lease) = reservation.lease.as_ref().filter(|_| changes) else { continue };
-            // EC2 refuses to shrink one that instances fill, and an extension must not fail with that.
-            let count = if extends { reservation.count } else { count };
-            let change = timeout(CHANGE, self.target.modify_reservation(&hold.region, &reservation.id, count, end));
-            let late = |_| Err(Fault::new(Cause::Infrastructure, "there was no answer in time"));
-            match self.unless_halted(async { change.await.unwrap_or_else(late) }).await {
-                Ok(()) => {
-                    reservation.doubt = None;
-                    if std::mem::replace(&mut reservation.count, count) != count {
-                        self.record(Event::Resized { id: lease.id(), count });
-                    }
-                }
-                Err(fault) => {
-                    // It is tried again every minute, and once is enough to say so.
-                    if reservation.doubt.is_none() && fault.cause != Cause::Interrupted {
-                        let message = format!("cannot change {}: {fault}", lease.resource());
-                        self.record(Event::Note { cell: None, message });
-                    }
-                    reservation.doubt = Some(reservation.certain().min(count));
-                    refusals.push((hold.seating.zone.clone(), fault));
+/// Returns the changes that failed.
+pub(crate) async fn modify(engine: &Engine, hold: &mut Hold, counts: &[u32], until: Duration) -> Vec<RefusedPlace> {
+    let (end, extends) = (end_date(engine, until), until != hold.until);
+    let mut refusals = vec![];
+    for (reservation, &count) in hold.reservations.iter_mut().zip(counts) {
+        let changes = extends || count != reservation.count || reservation.doubt.is_some();
+        let Some(lease) = reservation.lease.as_ref().filter(|_| changes) else { continue };
+        // EC2 refuses to shrink one that instances fill, and an extension must not fail with that.
+        let count = if extends { reservation.count } else { count };
+        let change =
+            async { reservations(engine)?.modify_reservation(&hold.region, &reservation.id, count, end).await };
+        let late = |_| Err(Fault::new(Cause::Infrastructure, "there was no answer in time"));
+        match engine.unless_halted(async { timeout(CHANGE_TIMEOUT, change).await.unwrap_or_else(late) }).await {
+            Ok(()) => {
+                reservation.doubt = None;
+                if std::mem::replace(&mut reservation.count, count) != count {
+                    engine.record(Event::Resized { id: lease.id(), count });
                 }
             }
+            Err(fault) => {
+                // It is tried again every minute, and once is enough to say so.
+                if reservation.doubt.is_none() && fault.cause != Cause::Interrupted {
+                    let message = format!("cannot change {}: {fault}", lease.resource());
+                    engine.record(Event::Note { cell: None, message });
+                }
+                reservation.doubt = Some(reservation.certain().min(count));
+                refusals.push((hold.seats.zone.clone(), fault));
+            }
         }
-        if refusals.is_empty() {
-            hold.until = until;
-        }
-        refusals
     }
+    if refusals.is_empty() {
+        hold.until = until;
+    }
+    refusals
+}
 
-    fn end_date(&self, until: Duration) -> jiff::Timestamp {
-        self.timestamp(until).min(self.context.expires)
-    }
+fn end_date(engine: &Engine, until: Duration) -> jiff::Timestamp {
+    engine.timestamp(until).min(engine.context.expires)
+}
 
-    async fn unless_halted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::select! { biased; fault = self.halted() => Err(fault), result = work => result }
-    }
+fn reservations(engine: &Engine) -> Result<Arc<dyn Reservations>> {
+    engine.target.reservations.clone().ok_or_else(|| Fault::new(Cause::Lacking, "the target has no reservations"))
 }
 
 impl Search<'_> {
     async fn in_region(&mut self, region: &str) -> Result<Option<Hold>> {
         let (engine, types) = (self.engine, self.parts.iter().map(|part| &*part.instance_type).collect_vec());
         engine.unless_halted(engine.enter(region)).await?;
-        let zones = engine.unless_halted(engine.zones_offering(region, &types)).await?;
+        let zones = engine.unless_halted(engine.zones.offering(region, &types)).await?;
         if zones.is_empty() {
             return Err(Fault::new(Cause::Capacity, "no zone offers it"));
         }
         let mut groups = BTreeMap::new();
         for zone in zones {
-            let seating = Seating { zone: zone.clone(), groups, blocks: BTreeMap::new() };
-            let mut hold = Hold { region: region.to_owned(), seating, reservations: vec![], until: self.until };
+            let seats = Seats { zone: zone.clone(), groups, blocks: BTreeMap::new() };
+            let mut hold = Hold { region: region.to_owned(), seats, reservations: vec![], until: self.until };
             let Err(fault) = self.fill(&mut hold).await else {
-                engine.use_zone(region, &zone);
+                engine.zones.note_use(region, &zone);
                 return Ok(Some(hold));
             };
             // A group that has held a reservation is tied to its zone.
             groups =
-                if hold.reservations.is_empty() { std::mem::take(&mut hold.seating.groups) } else { BTreeMap::new() };
+                if hold.reservations.is_empty() { std::mem::take(&mut hold.seats.groups) } else { BTreeMap::new() };
             hold.cancel().await;
             // A quota is the region's, so its other zones would refuse too.
             if fault.cause != Cause::Capacity {
@@ -190,18 +197,18 @@ impl Search<'_> {
         // Blocks first: looking for one costs nothing.
         for part in self.parts.iter().filter(|part| part.kind == ReservationKind::Block) {
             let block = self.block(hold, part).await?;
-            hold.seating.blocks.insert(part.instance_type.clone(), block);
+            hold.seats.blocks.insert(part.instance_type.clone(), block);
         }
         for part in self.parts {
             let (id, lease) = match part.kind {
-                ReservationKind::Block => (hold.seating.blocks[&part.instance_type].clone(), None),
+                ReservationKind::Block => (hold.seats.blocks[&part.instance_type].clone(), None),
                 ReservationKind::OnDemand => self.reservation(hold, part, None).await?,
                 ReservationKind::Grouped => {
-                    let group = match hold.seating.groups.get(&part.instance_type) {
+                    let group = match hold.seats.groups.get(&part.instance_type) {
                         Some(group) => group.clone(),
                         None => self.placement_group(&hold.region).await?,
                     };
-                    hold.seating.groups.insert(part.instance_type.clone(), group.clone());
+                    hold.seats.groups.insert(part.instance_type.clone(), group.clone());
                     self.reservation(hold, part, Some(group)).await?
                 }
             };
@@ -210,11 +217,12 @@ impl Search<'_> {
         Ok(())
     }
 
-    async fn block(&self, hold: &Hold, part: &Part) -> Result<String> {
+    async fn block(&self, hold: &Hold, part: &HoldPart) -> Result<String> {
         let (engine, until) = (self.engine, self.engine.timestamp(self.until));
-        let blocks = engine.unless_halted(engine.target.capacity_blocks(&hold.region, &part.instance_type)).await?;
+        let blocks =
+            engine.unless_halted(reservations(engine)?.capacity_blocks(&hold.region, &part.instance_type)).await?;
         let mut here =
-            blocks.into_iter().filter(|block| block.zone == hold.seating.zone && block.platform == part.platform);
+            blocks.into_iter().filter(|block| block.zone == hold.seats.zone && block.platform == part.platform);
         let block = here.find(|block| block.available >= part.count && block.until >= until);
         let none = || Fault::new(Cause::Capacity, "no active capacity block has that many instances and hours left");
         Ok(block.ok_or_else(none)?.id)
@@ -223,17 +231,17 @@ impl Search<'_> {
     async fn reservation(
         &mut self,
         hold: &Hold,
-        part: &Part,
+        part: &HoldPart,
         group: Option<(String, Lease)>,
     ) -> Result<(String, Option<Lease>)> {
-        let Part { instance_type, platform, count, .. } = part.clone();
-        let (region, zone, name) = (hold.region.clone(), hold.seating.zone.clone(), self.name("seats"));
-        let (until, (placement_group, needs)) = (self.engine.end_date(self.until), group.unzip());
+        let HoldPart { instance_type, platform, count, .. } = part.clone();
+        let (region, zone, name) = (hold.region.clone(), hold.seats.zone.clone(), self.name("seats"));
+        let (until, (placement_group, needs)) = (end_date(self.engine, self.until), group.unzip());
         let spec = ReservationSpec { region, name, zone, instance_type, platform, count, until, placement_group };
         let ReservationSpec { region, name, zone, instance_type, .. } = spec.clone();
         let resource = Resource::Reservation { region, name, zone, instance_type, count };
-        let lease = self.engine.intend(resource, None, needs.into_iter().collect())?;
-        let target = self.engine.target.clone();
+        let lease = Lease::intend(self.engine, resource, None, needs.into_iter().collect())?;
+        let target = reservations(self.engine)?;
         let id = lease.creating(async move { target.reserve(&spec).await }).await.inspect_err(|fault| {
             if matches!(fault.cause, Cause::Capacity | Cause::Quota) {
                 lease.refused();
@@ -246,8 +254,8 @@ impl Search<'_> {
     async fn placement_group(&mut self, region: &str) -> Result<(String, Lease)> {
         let (region, name) = (region.to_owned(), self.name("group"));
         let resource = Resource::PlacementGroup { region: region.clone(), name: name.clone() };
-        let lease = self.engine.intend(resource, None, vec![])?;
-        let (target, group) = (self.engine.target.clone(), name.clone());
+        let lease = Lease::intend(self.engine, resource, None, vec![])?;
+        let (target, group) = (reservations(self.engine)?, name.clone());
         lease.creating(async move { target.create_placement_group(&region, &group).await }).await?;
         lease.created();
         Ok((name, lease))

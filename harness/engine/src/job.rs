@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shakedown_input::Diagnostic;
 use shakedown_journal::{Cause, Fault, TargetKind};
 use shakedown_scenario::{Applies, Project, Scenario};
 use shakedown_scheduler::Demand;
@@ -33,11 +32,11 @@ impl Job {
         target: TargetKind,
         history: Option<Duration>,
     ) -> Self {
-        let work = || match scenario.applies(project, &cell, target).map_err(unsound)? {
+        let work = || match scenario.applies(project, &cell, target)? {
             Applies::No(reason) => Err(Fault::new(Cause::NotApplicable, reason)),
             Applies::NotOnThisTarget(reason) => Err(Fault::new(Cause::Lacking, reason)),
             Applies::Yes => Ok(Work {
-                peak: scenario.peak(project, &cell, target).map_err(unsound)?,
+                peak: scenario.peak(project, &cell, target)?,
                 estimate: history.unwrap_or_else(|| scenario.usual_duration()),
                 scenario: scenario.clone(),
             }),
@@ -56,10 +55,4 @@ impl Job {
             has_cluster: work.scenario.needs.cluster,
         })
     }
-}
-
-pub(crate) fn unsound(diagnostic: Diagnostic) -> Fault {
-    let detail = diagnostic.excerpt.into_iter().chain(diagnostic.help.map(|help| format!("help: {help}")));
-    let fault = detail.fold(Fault::new(Cause::Input, diagnostic.message), Fault::detail);
-    Fault { location: diagnostic.location.map(|location| location.to_string()), ..fault }
 }

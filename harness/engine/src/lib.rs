@@ -2,23 +2,31 @@
 
 mod attempt;
 mod clean;
+mod coverage;
 mod driver;
 mod engine;
+mod evaluation;
+mod external;
+mod files;
 mod holds;
 mod job;
-mod ledger;
+mod leases;
+mod lifecycle;
 mod options;
+mod provision;
 mod recorder;
 mod shared;
 mod steps;
 mod suspensions;
+mod time_limit;
 mod zones;
 
-pub use attempt::{ATTEMPT_SPAN, external_variants};
 pub use clean::{Expired, clean, expired, remove_expired};
 pub use driver::run;
 pub use engine::Setup;
+pub use external::external_variants;
 pub use job::{Job, Work};
-pub use options::{BUCKET_STACK, Key, Options, VPC_STACK};
+pub use lifecycle::ATTEMPT_SPAN;
+pub use options::{Key, Options, StackKey};
 pub use recorder::{PRIVATE_FOLDER, TEARDOWN};
 pub use suspensions::Suspensions;

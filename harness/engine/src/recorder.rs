@@ -1,6 +1,6 @@
 //! A run's journal, clock and target: all that creating and removing need.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ pub const PRIVATE_FOLDER: &str = "private";
 
 pub(crate) struct Recorder {
     pub journal: Arc<Journal>,
-    pub target: Arc<dyn Target>,
+    pub target: Target,
     pub context: RunContext,
     /// Removals, and creations that must not be cut short.
     pub tasks: TaskTracker,
@@ -32,7 +32,7 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub fn new(
         journal: Arc<Journal>,
-        target: Arc<dyn Target>,
+        target: Target,
         context: RunContext,
         now: Timestamp,
         limit: Duration,
@@ -78,6 +78,10 @@ impl Recorder {
         self.interruption()
     }
 
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! { biased; fault = self.halted() => Err(fault), result = work => result }
+    }
+
     pub fn is_halted(&self) -> bool {
         self.halted.is_cancelled()
     }
@@ -96,9 +100,4 @@ impl Recorder {
             std::fs::remove_dir_all(self.context.folder.join(PRIVATE_FOLDER)).ok();
         }
     }
-}
-
-/// A panic in one cell must not stop the others' teardown.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,6 @@
 //! What several cells use: it is made once, and stays until the last cell that could want it has finished.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -11,18 +11,31 @@ use shakedown_target::{Outputs, Result};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::Instrument;
 
-use crate::ledger::Lease;
+use crate::leases::Lease;
 
 /// A kind of shared thing in one place. Whether two cells share is known only once their parameters are, so until it
 /// has finished a cell is taken to want everything of the kinds that its scenario names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Kind {
-    /// A template's path, or a word.
-    pub what: String,
+pub(crate) struct SharedKind {
+    pub thing: SharedThing,
     pub region: String,
     /// For a cell's interest, `None` is any zone.
     pub zone: Option<String>,
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SharedThing {
+    KeyPair,
+    /// A stack from one of the project's templates, by its file's name.
+    BuiltIn(&'static str),
+    /// A scenario's stack, by a digest of its template.
+    Template(u64),
+    /// A scenario's stack whose template is in S3, by its URL as it is written.
+    Url(String),
+}
+
+/// What makes two things of a kind equal: their parameters, and their template's URL once it is filled in.
+pub(crate) type Identity = (BTreeMap<String, String>, Option<String>);
 
 /// A stack or key pair that is ready.
 #[derive(Clone)]
@@ -36,9 +49,8 @@ pub(crate) struct Made {
 pub(crate) type Making = Shared<BoxFuture<'static, Result<Made>>>;
 
 pub(crate) struct Registry {
-    interest: HashMap<Kind, usize>,
-    /// By kind, then by all that makes two of them equal.
-    made: IndexMap<Kind, IndexMap<String, Making>>,
+    interest: HashMap<SharedKind, usize>,
+    made: IndexMap<SharedKind, IndexMap<Identity, Making>>,
     /// The run waits for these. A task that is aborted lets go of its leases only a little later.
     tasks: TaskTracker,
 }
@@ -48,11 +60,11 @@ impl Registry {
         Self { interest: HashMap::new(), made: IndexMap::new(), tasks }
     }
 
-    pub fn want(&mut self, kinds: Vec<Kind>) {
+    pub fn want(&mut self, kinds: Vec<SharedKind>) {
         kinds.into_iter().for_each(|kind| *self.interest.entry(kind).or_default() += 1);
     }
 
-    pub fn forget(&mut self, kinds: Vec<Kind>) {
+    pub fn forget(&mut self, kinds: Vec<SharedKind>) {
         let before = self.interest.len();
         for kind in kinds {
             match self.interest.get_mut(&kind) {
@@ -61,8 +73,8 @@ impl Registry {
             }
         }
         if self.interest.len() < before {
-            let wanted = |kind: &Kind| self.interest.contains_key(kind);
-            self.made.retain(|kind, _| wanted(kind) || wanted(&Kind { zone: None, ..kind.clone() }));
+            let wanted = |kind: &SharedKind| self.interest.contains_key(kind);
+            self.made.retain(|kind, _| wanted(kind) || wanted(&SharedKind { zone: None, ..kind.clone() }));
         }
     }
 
@@ -73,8 +85,8 @@ impl Registry {
     /// The thing of this kind and identity, which `make` makes unless another cell has begun to.
     pub fn share(
         &mut self,
-        kind: Kind,
-        identity: String,
+        kind: SharedKind,
+        identity: Identity,
         make: impl Future<Output = Result<Made>> + Send + 'static,
     ) -> Making {
         let made = self.made.entry(kind).or_default();

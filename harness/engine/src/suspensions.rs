@@ -1,13 +1,13 @@
 //! Measures for how long the process has been suspended, as by Ctrl-Z. The clocks go on meanwhile.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::recorder::lock;
+use parking_lot::Mutex;
 
-const BEAT: Duration = Duration::from_millis(100);
+const HEARTBEAT: Duration = Duration::from_millis(100);
 /// A busy machine may hold a thread up for less.
-const SHORTEST: Duration = Duration::from_millis(700);
+const SHORTEST_SUSPENSION: Duration = Duration::from_millis(700);
 
 /// The default measures nothing.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,7 @@ impl Suspensions {
         let beating = watched.clone();
         std::thread::spawn(move || {
             loop {
-                std::thread::sleep(BEAT);
+                std::thread::sleep(HEARTBEAT);
                 beating.total();
             }
         });
@@ -33,9 +33,9 @@ impl Suspensions {
     }
 
     pub(crate) fn total(&self) -> Duration {
-        let Some(mut heartbeat) = self.0.as_deref().map(lock) else { return Duration::ZERO };
+        let Some(mut heartbeat) = self.0.as_deref().map(Mutex::lock) else { return Duration::ZERO };
         let gap = std::mem::replace(&mut heartbeat.last, Instant::now()).elapsed();
-        if gap > SHORTEST {
+        if gap > SHORTEST_SUSPENSION {
             heartbeat.missed += gap;
         }
         heartbeat.missed

@@ -44,11 +44,13 @@ pub struct Diagnostic {
     /// One line, ready to print.
     pub excerpt: Option<String>,
     pub help: Option<String>,
+    /// Whether a template used a name or a key that is not defined.
+    pub is_about_undefined: bool,
 }
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), location: None, excerpt: None, help: None }
+        Self { message: message.into(), location: None, excerpt: None, help: None, is_about_undefined: false }
     }
 
     pub fn at(self, location: &Location) -> Self {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::Diagnostic;
 
 /// Keeps every deadline far from the point at which adding it to a clock overflows.
-const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// A length of time such as `500ms`, `10s`, `13m`, `1h 30m` or `2d`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,7 +26,7 @@ impl FromStr for Period {
         let span = text.trim().to_lowercase().parse::<Span>().ok().filter(|_| !text.contains(':'));
         let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
         match signed.and_then(|signed| Duration::try_from(signed).ok()) {
-            Some(duration) if duration <= LONGEST => Ok(Self(duration)),
+            Some(duration) if duration <= LONGEST_PERIOD => Ok(Self(duration)),
             Some(_) => Err(Diagnostic::new(format!("`{text}` is longer than a year"))),
             None => Err(Diagnostic::new(format!("`{text}` is not a length of time such as `10s`, `13m` or `1h 30m`"))),
         }

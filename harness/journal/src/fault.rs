@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use shakedown_input::Diagnostic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -120,5 +121,14 @@ impl Fault {
 
     pub fn outcome(&self) -> Outcome {
         self.cause.outcome()
+    }
+}
+
+/// Something in a user's file is wrong.
+impl From<Diagnostic> for Fault {
+    fn from(diagnostic: Diagnostic) -> Self {
+        let detail = diagnostic.excerpt.into_iter().chain(diagnostic.help.map(|help| format!("help: {help}")));
+        let fault = detail.fold(Self::new(Cause::Input, diagnostic.message), Self::detail);
+        Self { location: diagnostic.location.map(|location| location.to_string()), ..fault }
     }
 }

@@ -1,8 +1,9 @@
 //! Keeps secrets out of the journal, logs and reports.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::Piece;
@@ -10,7 +11,7 @@ use crate::Piece;
 /// Hiding anything shorter would garble the logs and give the secret away by the gaps.
 const SHORTEST: usize = 4;
 /// How much of an unfinished line a stream holds back. A parameter has at most 4,096 bytes, and a token fewer.
-const HELD: usize = 8 << 10;
+const HELD_BACK_BYTES: usize = 8 << 10;
 /// The parts of a presigned URL that grant access, in signature versions 4 and 2.
 const SIGNATURES: &str =
     r#"((?:X-Amz-Credential|X-Amz-Security-Token|x-amz-security-token|AWSAccessKeyId|Signature)=)[^&\s"'<>\\]+"#;
@@ -98,8 +99,8 @@ impl Secrets {
         self.pattern().replace_all(bytes, &b"${1}****"[..]).into_owned()
     }
 
-    fn known(&self) -> std::sync::MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn known(&self) -> parking_lot::MutexGuard<'_, Known> {
+        self.0.lock()
     }
 
     fn pattern(&self) -> Arc<Regex> {
@@ -170,8 +171,8 @@ impl Redactor {
         self.held.extend_from_slice(piece);
         let whole_lines = self.held.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         let mut cut = whole_lines;
-        if self.held.len() - whole_lines > 4 * HELD {
-            cut = self.held.len() - HELD;
+        if self.held.len() - whole_lines > 4 * HELD_BACK_BYTES {
+            cut = self.held.len() - HELD_BACK_BYTES;
             let pattern = self.secrets.pattern();
             let across = pattern.find_iter(&self.held).find(|found| found.range().contains(&cut));
             cut = across.map_or(cut, |found| found.end());

@@ -1,9 +1,9 @@
 //! The journal of a live run: it writes each line, folds it, and tells the listener.
 
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use shakedown_suite::Cell;
 
 use crate::{Event, FORMAT, Fault, Line, Run, RunInfo, Secrets};
@@ -71,7 +71,7 @@ impl Journal {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// Only free text is redacted: a name that happened to hold a secret's letters must still find its resource.

@@ -11,7 +11,7 @@ use shakedown_suite::suite_file;
 
 use crate::history::{self, Digest};
 use crate::report::{Entry, Report};
-use crate::status::Scope;
+use crate::status::RunSet;
 use crate::{History, counts, html, junit, markdown};
 
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +43,7 @@ pub fn write_digest(run: &Run, folder: &Path) -> Result<(), WriteError> {
 #[must_use]
 pub fn write_all(runs: &[(PathBuf, Run)], into: &Path, history: &History) -> Vec<WriteError> {
     let in_place = matches!(runs, [(folder, _)] if folder == into);
-    let report = &Report::new(runs, if in_place { Scope::Own } else { Scope::Merged });
+    let report = &Report::new(runs, if in_place { RunSet::Own } else { RunSet::Merged });
     let red = report.entries.iter().filter(|entry| entry.is_red()).map(|entry| &entry.record.cell);
     type Content<'a> = &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync);
     let files: [(&str, Content); 6] = [

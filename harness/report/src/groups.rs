@@ -37,7 +37,7 @@ pub(crate) fn groups<'a>(entries: &'a [Entry<'a>]) -> Vec<Group<'a>> {
     }
     let mut groups = groups.into_values().collect_vec();
     if groups.iter().any(|group| group.entries.len() > 1) {
-        let census = Census::of(entries);
+        let census = CellCounts::of(entries);
         groups.iter_mut().for_each(|group| group.shared = census.shared(&group.entries));
     }
     let order = [Outcome::Failed, Outcome::Error, Outcome::Flaky, Outcome::Skipped];
@@ -86,10 +86,10 @@ pub(crate) fn blame(cause: Cause) -> &'static str {
 }
 
 /// How many cells there are in a test or in the run, and how many of them have each value of each dimension.
-struct Census<'a>(HashMap<Option<&'a Test>, (usize, ValueCounts<'a>)>);
+struct CellCounts<'a>(HashMap<Option<&'a Test>, (usize, ValueCounts<'a>)>);
 type ValueCounts<'a> = HashMap<(&'static str, &'a str), usize>;
 
-impl<'a> Census<'a> {
+impl<'a> CellCounts<'a> {
     fn of(entries: &[Entry<'a>]) -> Self {
         let mut census = HashMap::<_, (usize, ValueCounts)>::new();
         for entry in entries {

@@ -9,7 +9,7 @@ use shakedown_journal::{Attempt, CellRecord, Fate, Fault, Outcome, Run, StepStat
 
 use crate::commands;
 use crate::counts::Counts;
-use crate::status::{Scope, Status, gaps};
+use crate::status::{RunSet, Status, gaps};
 
 pub(crate) const LABELS_ONLY: &str = "On the local target, region, instance and OS are only labels.";
 
@@ -22,11 +22,11 @@ pub(crate) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(runs: &'a [(PathBuf, Run)], scope: Scope) -> Self {
+    pub fn new(runs: &'a [(PathBuf, Run)], scope: RunSet) -> Self {
         Self::of(runs.iter().map(|(folder, run)| (folder.as_path(), run)).collect(), scope)
     }
 
-    pub fn of(runs: Vec<(&'a Path, &'a Run)>, scope: Scope) -> Self {
+    pub fn of(runs: Vec<(&'a Path, &'a Run)>, scope: RunSet) -> Self {
         let entries = runs.iter().flat_map(|&(folder, run)| Entry::all(folder, run)).collect_vec();
         let bare = runs.iter().map(|&(_, run)| run).collect_vec();
         let counts = entries.iter().map(|entry| entry.outcome).collect();

@@ -18,14 +18,14 @@ pub(crate) enum Status {
 
 /// What a set of runs is taken for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scope {
+pub(crate) enum RunSet {
     /// One run, which answers only for its own cells, even if it is a shard.
     Own,
     /// All that there is: no shard may be missing.
     Merged,
 }
 
-impl Scope {
+impl RunSet {
     pub fn of(runs: usize) -> Self {
         if runs == 1 { Self::Own } else { Self::Merged }
     }
@@ -34,16 +34,16 @@ impl Scope {
 /// The exit status of `run`. One shard answers for itself; several must make a whole.
 pub fn exit_status<'a>(runs: impl IntoIterator<Item = &'a Run>) -> u8 {
     let runs = runs.into_iter().collect_vec();
-    Status::of(&runs, Scope::of(runs.len())).code()
+    Status::of(&runs, RunSet::of(runs.len())).code()
 }
 
 /// The exit status of `report`, for which one shard of several is not enough.
 pub fn merged_exit_status<'a>(runs: impl IntoIterator<Item = &'a Run>) -> u8 {
-    Status::of(&runs.into_iter().collect_vec(), Scope::Merged).code()
+    Status::of(&runs.into_iter().collect_vec(), RunSet::Merged).code()
 }
 
 impl Status {
-    pub fn of(runs: &[&Run], scope: Scope) -> Self {
+    pub fn of(runs: &[&Run], scope: RunSet) -> Self {
         let mut outcomes = BTreeSet::new();
         let mut lacking = false;
         for run in runs {
@@ -53,7 +53,7 @@ impl Status {
             }
         }
         let is_part = |run: &&Run| run.info.shard.is_some_and(|shard| shard.total > 1);
-        let idle_shard = outcomes.is_empty() && scope == Scope::Own && runs.iter().any(is_part);
+        let idle_shard = outcomes.is_empty() && scope == RunSet::Own && runs.iter().any(is_part);
         if runs.iter().any(|run| run.leaks().next().is_some()) {
             Self::Leaked
         } else if let Some(signal) = runs.iter().find_map(|run| run.signal) {
@@ -93,13 +93,13 @@ impl Status {
 }
 
 /// Why the cells of `runs` may not be the whole story.
-pub(crate) fn gaps(runs: &[&Run], scope: Scope) -> Vec<String> {
+pub(crate) fn gaps(runs: &[&Run], scope: RunSet) -> Vec<String> {
     let open = runs.iter().filter(|run| run.ending == Ending::Open);
     let mut gaps =
         open.map(|run| format!("run {} has not ended: it is live, or it was killed", run.info.id)).collect_vec();
     let signalled = |run: &&Run| Some(format!("run {} was interrupted by signal {}", run.info.id, run.signal?));
     gaps.extend(runs.iter().filter_map(signalled));
-    if scope == Scope::Merged {
+    if scope == RunSet::Merged {
         gaps.extend(shard_gaps(runs));
     }
     gaps

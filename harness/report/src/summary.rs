@@ -7,17 +7,17 @@ use shakedown_journal::{Cause, Fate, Outcome, Run, TargetKind};
 
 use crate::groups::{Group, blame, groups};
 use crate::report::{LABELS_ONLY, Report};
-use crate::status::Scope;
+use crate::status::RunSet;
 use crate::text::{count, plain, span};
 use crate::{commands, usage};
 
 pub fn summary(run: &Run, folder: &Path) -> String {
-    render(&Report::of(vec![(folder, run)], Scope::Own), folder)
+    render(&Report::of(vec![(folder, run)], RunSet::Own), folder)
 }
 
 /// For runs whose reports were written to `into`. It names the shards that are missing.
 pub fn merged_summary(runs: &[(PathBuf, Run)], into: &Path) -> String {
-    render(&Report::new(runs, Scope::Merged), into)
+    render(&Report::new(runs, RunSet::Merged), into)
 }
 
 /// The verdict comes last, where the eye is when a run ends.

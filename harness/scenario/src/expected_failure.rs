@@ -7,6 +7,7 @@ use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use shakedown_input::jinja;
+use shakedown_target::ClusterFormat;
 
 use crate::expression::regex;
 use crate::{EvalError, Scope, Text};
@@ -79,14 +80,12 @@ pub enum Failing {
 
 impl Failing {
     /// Whether the value at this path says something of the failure.
-    pub fn is_told_by(&self, path: &[String]) -> bool {
+    pub fn is_told_by(&self, path: &[String], format: &dyn ClusterFormat) -> bool {
         let key = path.get(1).map(String::as_str);
         match (self, path[0].as_str()) {
             (Self::Stack(name), "failures") => key.is_none_or(|key| key == name),
             (Self::Cluster, "reply") => true,
-            (Self::Cluster, "cluster") => {
-                key.is_none_or(|key| ["failures", "clusterStatus", "cloudFormationStackStatus"].contains(&key))
-            }
+            (Self::Cluster, "cluster") => key.is_none_or(|key| format.tells_of_failure(key)),
             _ => false,
         }
     }

@@ -1,30 +1,32 @@
 //! The scenario language: its files, its expressions, and all that can be known of a scenario before it runs.
 
-mod cluster_config;
+mod conditions;
+mod declaration;
 mod expected_failure;
 mod expression;
 mod load;
 mod model;
 mod needs;
+mod pass;
 mod project;
-mod rehearsal;
+mod render;
 mod scope;
 mod script;
-mod soundness;
 mod step;
 mod text;
 mod value;
 mod watch;
 
-pub use cluster_config::{Fill, InstallOptions};
+pub use conditions::{Applies, holds, may_hold_on_aws};
+pub use declaration::{Declaration, Gives, Use};
 pub use expected_failure::{ExpectedFailure, Failing};
 pub use expression::{EvalError, Evaluation, Expr, is_list};
 pub use load::Scenario;
 pub use minijinja::Value;
 pub use model::{Cluster, External, Peak, ScenarioFile, Share, Stack, StepFile};
-pub use needs::Needs;
+pub use needs::{Needs, StackNeeds};
+pub use pass::Rehearsal;
 pub use project::{Project, StackTemplate};
-pub use rehearsal::{Applies, Rehearsal, holds, may_hold_on_aws};
 pub use scope::{Scope, SiteFacts};
 pub use script::Script;
 pub use step::{Action, ClusterUpdate, Http, Render, Repeat, StackUpdate, Step};

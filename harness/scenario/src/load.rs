@@ -9,12 +9,12 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use shakedown_input::jinja::Document;
+use shakedown_input::jinja::syntax::Words;
 use shakedown_input::{Diagnostic, Located, Location, read_text, yaml};
 use shakedown_suite::{Cell, Test};
 
-use crate::expression::Words;
 use crate::project::{names_in, twin_of};
-use crate::{Action, External, Needs, Project, ScenarioFile, StackTemplate, Step, StepFile, soundness};
+use crate::{External, Needs, Project, ScenarioFile, StackTemplate, Step, StepFile, Use, pass};
 
 const FILE_NAME: &str = "scenario.yaml";
 const MAX_VARIANTS: usize = 1000;
@@ -71,10 +71,11 @@ impl Scenario {
         loader.load(&mut scenario);
         scenario.inputs = loader.inputs;
         if loader.problems.is_empty() {
-            (scenario.needs, loader.problems) = soundness::check(&scenario, project);
+            (scenario.needs, loader.problems) = pass::check_names(&scenario, project);
         }
-        let implied = [("network", "vpc"), ("network", "subnets"), ("bucket", "bucket")];
-        for (_, template) in implied.into_iter().filter(|(name, _)| scenario.needs.name(name)) {
+        let Needs { network, bucket, .. } = scenario.needs;
+        let implied = [(network, "vpc"), (network, "subnets"), (bucket, "bucket")];
+        for (_, template) in implied.into_iter().filter(|(is_needed, _)| *is_needed) {
             scenario
                 .inputs
                 .extend(["yaml", "local.yaml"].map(|ending| project.templates.join(template).with_extension(ending)));
@@ -167,16 +168,16 @@ impl Loader<'_> {
     }
 
     fn steps(&mut self, scenario: &mut Scenario, steps: &[Located<Step>]) {
-        for step in steps {
-            match &step.action {
-                Action::Steps(steps) => self.steps(scenario, steps),
-                Action::Use { file, .. } => self.step_file(scenario, file),
-                Action::Upload(files) => files.keys().for_each(|name| drop(self.find(name, &[&scenario.folder]))),
-                Action::CreateCluster(cluster) => self.config(scenario, &cluster.config),
-                Action::UpdateCluster(update) => update.config.iter().for_each(|config| self.config(scenario, config)),
-                Action::RenderCluster { config, .. } => self.config(scenario, config),
-                Action::Render(render) => self.config(scenario, &render.template),
-                _ => {}
+        for used in steps.iter().flat_map(|step| step.declare().uses) {
+            match used {
+                Use::Steps(steps) => self.steps(scenario, steps),
+                Use::StepFile(name, _) => self.step_file(scenario, name),
+                Use::File(name) => drop(self.find(name, &[&scenario.folder])),
+                Use::Template(name, _) | Use::ClusterConfig(name, _) => self.config(scenario, name),
+                Use::NewCluster(cluster) => self.config(scenario, &cluster.config),
+                Use::ClusterUpdate(update) => update.config.iter().for_each(|config| self.config(scenario, config)),
+                Use::Text(_) | Use::Wait(_) | Use::Data(_) | Use::Script(_) => {}
+                Use::Cluster | Use::OwnStack(_) | Use::StackUpdate(_) => {}
             }
         }
     }

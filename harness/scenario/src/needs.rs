@@ -4,28 +4,57 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use shakedown_input::Diagnostic;
+use shakedown_input::jinja::syntax::Words;
+use shakedown_input::{Diagnostic, Location};
 
-use crate::expression::Words;
 use crate::{Project, Scenario, Share};
 
 #[derive(Debug, Default)]
 pub struct Needs {
-    pub(crate) names: BTreeSet<String>,
+    pub network: bool,
+    pub bucket: bool,
+    pub key_pair: bool,
+    pub zone: bool,
+    /// The account's own name for the zone, which takes a call.
+    pub zone_name: bool,
+    pub instance_facts: bool,
+    /// The addresses that may open SSH.
+    pub allowed_cidr: bool,
     pub cluster: bool,
-    /// For each stack, the stacks whose outputs it uses, and the names that it reads. Each comes after those stacks.
-    pub stacks: IndexMap<String, (BTreeSet<String>, BTreeSet<String>)>,
+    /// Each comes after the stacks that it uses.
+    pub stacks: IndexMap<String, StackNeeds>,
+}
+
+/// What must be there before a stack is created.
+#[derive(Debug, Default)]
+pub struct StackNeeds {
+    /// Those whose outputs it uses.
+    pub stacks: BTreeSet<String>,
+    pub network: bool,
+    pub bucket: bool,
+    /// The parameters that steps give it in updates which are meant to succeed.
+    pub updated_parameters: Vec<(String, Location)>,
 }
 
 impl Needs {
-    pub fn name(&self, name: &str) -> bool {
-        self.names.contains(name)
+    /// Adds what it takes to give this name a value.
+    pub(crate) fn add_name(&mut self, name: &str) {
+        match name {
+            "network" => self.network = true,
+            "bucket" => self.bucket = true,
+            "key_name" | "key_path" => self.key_pair = true,
+            "az_id" => self.zone = true,
+            "availability_zone" => self.zone_name = true,
+            "instance_facts" => self.instance_facts = true,
+            "ssh_allowed_cidr" => self.allowed_cidr = true,
+            _ => {}
+        }
     }
 
     pub(crate) fn order_stacks(&mut self, scenario: &Scenario) -> Result<(), Diagnostic> {
         let (mut waiting, sorted) = (std::mem::take(&mut self.stacks), &mut self.stacks);
         while let Some(ready) =
-            waiting.values().position(|(after, _)| after.iter().all(|name| sorted.contains_key(name)))
+            waiting.values().position(|needs| needs.stacks.iter().all(|name| sorted.contains_key(name)))
         {
             sorted.extend(waiting.shift_remove_index(ready));
         }
@@ -39,33 +68,21 @@ impl Needs {
         for template in scenario.configs.values() {
             self.add_template(&template.text, project);
         }
-        let shares_by_zone = scenario.stacks.values().any(|stack| stack.share == Share::Zone);
-        self.add([
-            ("key_name", self.cluster || !scenario.nodes.is_empty() || self.name("key_path")),
-            ("bucket", !scenario.files.is_empty()),
-            ("az_id", shares_by_zone || self.name("availability_zone")),
-        ]);
+        self.key_pair |= self.cluster || !scenario.nodes.is_empty();
+        self.bucket |= !scenario.files.is_empty();
+        self.zone |= self.network || self.zone_name || scenario.stacks.values().any(|stack| stack.share == Share::Zone);
     }
 
     /// A template's names are checked by rendering it. Here any word of its Jinja counts as one.
     fn add_template(&mut self, text: &str, project: &Project) {
         let words = Words::of(text);
-        let has_other_files = words.reads_files();
-        let uncommented = words.plain.lines().map(|line| line.split('#').next().unwrap_or_default()).join("\n");
-        let is_cluster = uncommented.contains("HeadNode");
-        let names_network = words.has_any(&project.network_placeholders().names().collect_vec());
-        self.add(
-            ["network", "key_name", "instance_facts", "availability_zone", "ssh_allowed_cidr"]
-                .map(|name| (name, has_other_files)),
-        );
-        // The run fills in both where a cluster's configuration is silent. One that turns out to lack the head node's
-        // subnet gets the network when it is rendered.
-        let lacks_subnets = is_cluster && !uncommented.contains("SubnetId");
-        self.add([("key_name", is_cluster), ("network", names_network || lacks_subnets)]);
-        self.names.extend(words.names);
-    }
-
-    fn add<const N: usize>(&mut self, names: [(&str, bool); N]) {
-        self.names.extend(names.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name.to_owned()));
+        words.names.iter().for_each(|name| self.add_name(name));
+        if words.reads_files() {
+            [self.network, self.key_pair, self.instance_facts, self.zone_name, self.allowed_cidr] = [true; 5];
+        }
+        // A configuration that turns out to leave its subnets to the run gets the network when it is rendered.
+        let left_to_the_run = project.cluster_format.needs_of_template(&words.plain);
+        self.key_pair |= left_to_the_run.key_pair;
+        self.network |= left_to_the_run.network || words.has_any(&project.network_stand_in().names().collect_vec());
     }
 }

@@ -2,25 +2,28 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use globset::GlobMatcher;
 use include_dir::{Dir, include_dir};
+use parking_lot::Mutex;
 use shakedown_input::template::Template;
 use shakedown_input::{Diagnostic, Located, read_text};
 use shakedown_journal::Secrets;
 use shakedown_suite::Facts;
+use shakedown_target::ClusterFormat;
 
 use crate::{External, Peak, StepFile};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Project {
     pub root: PathBuf,
     pub suites: PathBuf,
     pub templates: PathBuf,
     pub facts: Facts,
+    pub cluster_format: &'static dyn ClusterFormat,
     /// The first whose glob matches a test's name overrides its scenario's `peak_instances`.
     pub peaks: Vec<(GlobMatcher, Located<Peak>)>,
     pub external: Option<Located<External>>,
@@ -47,7 +50,7 @@ impl<T> Default for Memo<T> {
 
 impl<T> Memo<T> {
     pub fn get(&self, path: &Path, read: impl FnOnce() -> Result<T, Diagnostic>) -> Result<Arc<T>, Diagnostic> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.0.lock();
         if let Some(found) = known().get(path) {
             return Ok(found.clone());
         }
@@ -68,8 +71,18 @@ pub struct StackTemplate {
 
 impl Project {
     /// The project whose `suites/` and `templates/` are in `root`, with the default settings.
-    pub fn new(root: &Path) -> Self {
-        Self { root: root.into(), suites: root.join("suites"), templates: root.join("templates"), ..Self::default() }
+    pub fn new(root: &Path, cluster_format: &'static dyn ClusterFormat) -> Self {
+        Self {
+            root: root.into(),
+            suites: root.join("suites"),
+            templates: root.join("templates"),
+            facts: Facts::default(),
+            cluster_format,
+            peaks: vec![],
+            external: None,
+            read: Arc::default(),
+            secrets: Secrets::default(),
+        }
     }
 
     /// The template `name`: in `beside`, else in the project's templates, else built in.

@@ -35,7 +35,7 @@ pub(crate) const COMMAND_NAMES: [&str; 4] = ["stdout", "stderr", "exit_code", "n
 /// The names whose values differ from one target to another.
 pub(crate) const TARGET_NAMES: [&str; 2] = ["target", "instance_facts"];
 /// The names that tell of a failure that was expected.
-const FAILURE_NAMES: [&str; 3] = ["failures", "reply", "cluster"];
+pub(crate) const FAILURE_NAMES: [&str; 3] = ["failures", "reply", "cluster"];
 
 /// Known once an attempt has its place, before it creates anything. What its scenario never names is `None`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -57,6 +57,8 @@ pub struct SiteFacts {
 pub struct Scope {
     names: imbl::OrdMap<String, Traced>,
     secrets: Secrets,
+    /// A map of the names that only a cell's Jinja files see.
+    pub(crate) template_names: Value,
 }
 
 impl Scope {
@@ -78,12 +80,23 @@ impl Scope {
         ];
         let mut scope = Self { secrets: project.secrets.clone(), ..Self::default() };
         CELL_NAMES.into_iter().zip(values).for_each(|(name, value)| scope.set(name, value));
+        scope.template_names =
+            to_value(project.cluster_format.template_names(cell.scheduler.as_deref(), cell.instance.as_deref()));
         cell.variant.iter().for_each(|(name, value)| scope.set(name, as_typed(value)));
         scope
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.names.get(name).map(|traced| &traced.value)
+    }
+
+    pub(crate) fn traced(&self, name: &str) -> Option<&Traced> {
+        self.names.get(name)
+    }
+
+    /// Whether an expression can read the name: it has a value, or is a function.
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        self.names.contains_key(name) || function_names().any(|function| function == name)
     }
 
     /// The value that an expression sees, which is undefined if there is none.
@@ -129,7 +142,7 @@ impl Scope {
     pub fn copy(&mut self, name: &str, other: &Self) {
         match other.names.get(name) {
             Some(value) => self.bind(name, value.clone()),
-            None => drop(self.names.remove(name)),
+            None => self.remove(name),
         }
     }
 
@@ -138,11 +151,15 @@ impl Scope {
         self.names.extend(other.names.clone());
     }
 
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.names.remove(name);
+    }
+
     /// Its names, and those of `outer` that it lacks.
     pub fn over(&self, outer: &Self) -> Self {
         let mut names = self.names.clone();
         names.extend(outer.names.clone().into_iter().filter(|(name, _)| !self.names.contains_key(name)));
-        Self { names, secrets: outer.secrets.clone() }
+        Self { names, ..outer.clone() }
     }
 
     /// Sets `name.key` to an output, and keeps the other keys.
@@ -184,7 +201,7 @@ impl Scope {
 
     /// So that no step judges the output of another than the command just before it.
     pub fn forget_output(&mut self) {
-        COMMAND_NAMES.iter().chain(&["result"]).for_each(|name| drop(self.names.remove(*name)));
+        COMMAND_NAMES.iter().chain(&["result"]).for_each(|name| self.remove(name));
     }
 
     /// Evaluates variables in order, each of which sees those before it, and returns just them.
@@ -220,10 +237,22 @@ impl Scope {
         Traced { value, ..Traced::of_all(self.names.values()) }
     }
 
-    /// What minijinja renders a template with. `guessed` is set once that reads a stand-in which may mislead it.
-    pub(crate) fn to_context(&self, guessed: Arc<AtomicBool>) -> Value {
-        Value::from_object(Context { scope: self.clone(), guessed })
+    /// What minijinja renders a template with.
+    pub(crate) fn to_context(&self, stand_ins: Arc<StandInsRead>) -> Value {
+        Value::from_object(Context { scope: self.clone(), stand_ins })
     }
+}
+
+pub(crate) fn function_names<'a>() -> impl Iterator<Item = &'a str> {
+    ENVIRONMENT.globals().map(|(name, _)| name).chain(["environ"])
+}
+
+/// Whether a template has read values that only a run can know.
+#[derive(Debug, Default)]
+pub(crate) struct StandInsRead {
+    pub any: AtomicBool,
+    /// One that stands for more than a name or an id.
+    pub misleading: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -234,7 +263,7 @@ impl Object for Unreadable {}
 #[derive(Debug)]
 struct Context {
     scope: Scope,
-    guessed: Arc<AtomicBool>,
+    stand_ins: Arc<StandInsRead>,
 }
 
 impl Object for Context {
@@ -243,7 +272,8 @@ impl Object for Context {
         if let Some(Unreadable(reason)) = found.value.downcast_object_ref() {
             return Some(Error::new(ErrorKind::InvalidOperation, reason.clone()).into());
         }
-        self.guessed.fetch_or(found.may_mislead(), Ordering::Relaxed);
+        self.stand_ins.any.fetch_or(found.source == Source::Unknown, Ordering::Relaxed);
+        self.stand_ins.misleading.fetch_or(found.may_mislead(), Ordering::Relaxed);
         Some(plain(&found.value))
     }
 

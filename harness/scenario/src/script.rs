@@ -1,7 +1,6 @@
 //! A step's bash, and the slips in it that would let it pass without checking anything.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
 use shakedown_input::Diagnostic;
@@ -43,12 +42,12 @@ impl Script {
         Ok(Self { strict: with_checked_declarations(&nodes, &source), source })
     }
 
-    /// `known` are the names that expressions see where the script stands. Other braces, as in
+    /// `is_known` tells the names that expressions see where the script stands. Other braces, as in
     /// `podman ps --format '{{.Names}}'` or `{{range .Mounts}}`, are the script's own.
-    pub(crate) fn unfilled(&self, known: &BTreeSet<String>) -> Option<Diagnostic> {
+    pub(crate) fn unfilled(&self, is_known: impl Fn(&str) -> bool) -> Option<Diagnostic> {
         let rests = self.source.split("{{").skip(1);
         let mut names = rests.filter_map(|rest| rest.trim_start().split(['.', ' ', '}', '|', '[']).next());
-        let name = names.find(|name| known.contains(*name) && *name != "range")?;
+        let name = names.find(|name| is_known(name) && *name != "range")?;
         let fault = Diagnostic::new(format!("`{{{{ {name} }}}}` is not filled in inside a script"));
         Some(fault.help("pass the value in `env`, and use it as \"$NAME\""))
     }

@@ -1,13 +1,13 @@
-//! A step, and the keys from which it is read.
+//! The kinds of step: the keys from which each is read, and what it declares of itself.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use shakedown_input::jinja::syntax::is_name;
 use shakedown_input::{Located, OneOrMany, yaml};
 
-use crate::expression::is_name;
-use crate::{Cluster, Data, ExpectedFailure, Expr, Script, Text, Wait};
+use crate::{Cluster, Data, Declaration, ExpectedFailure, Expr, Gives, Script, Text, Use, Wait};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "StepKeys")]
@@ -72,34 +72,64 @@ impl Step {
                 [Some(all), every.as_ref()]
             }
         };
-        let reboot = if let Action::Reboot { within } = &self.action { within.as_ref() } else { None };
-        tries.into_iter().flatten().chain(reboot).chain(&self.timeout)
+        tries.into_iter().flatten().chain(&self.timeout)
     }
 
-    /// What reports call a step that has no name.
-    pub fn label(&self) -> String {
+    pub fn declare(&self) -> Declaration<'_> {
+        use Gives::{CommandOutput, LastOutput, Nothing, Result};
         match &self.action {
-            Action::Judge => match self.expect.first() {
-                Some(expect) => format!("expect {expect}"),
-                None if self.capture.is_empty() => "undo".into(),
-                None => format!("capture {}", self.capture.keys().join(", ")),
-            },
-            Action::Run(script) => script.source.trim().lines().next().unwrap_or_default().chars().take(80).collect(),
-            Action::Steps(steps) => format!("{} steps", steps.len()),
-            Action::Use { file, .. } => format!("use {file}"),
-            Action::Upload(files) => format!("upload {}", files.keys().join(", ")),
-            Action::Collect(globs) => format!("collect {}", globs.iter().join(", ")),
-            Action::Reboot { .. } => "reboot".into(),
-            Action::Reconnect => "log in again".into(),
-            Action::ListNodes(role) => format!("list {role} nodes"),
-            Action::Render(render) => format!("render {}", render.template),
-            Action::CreateCluster(_) => "create the cluster".into(),
-            Action::UpdateCluster(_) => "update the cluster".into(),
-            Action::DescribeCluster => "describe the cluster".into(),
-            Action::RenderCluster { config, .. } => format!("render {config}"),
-            Action::UpdateStack(update) => format!("update stack {}", update.name),
-            Action::DeleteStack(name) => format!("delete stack {name}"),
-            Action::Http(http) => format!("request {}", http.url),
+            Action::Judge => {
+                let label = match self.expect.first() {
+                    Some(expect) => format!("expect {expect}"),
+                    None if self.capture.is_empty() => "undo".into(),
+                    None => format!("capture {}", self.capture.keys().join(", ")),
+                };
+                Declaration::new(label, LastOutput, []).not_a_check()
+            }
+            Action::Run(script) => {
+                let first_line = script.source.trim().lines().next().unwrap_or_default();
+                Declaration::new(first_line.chars().take(80).collect::<String>(), CommandOutput, [Use::Script(script)])
+            }
+            Action::Steps(steps) => {
+                Declaration::new(format!("{} steps", steps.len()), LastOutput, [Use::Steps(steps)]).not_a_check()
+            }
+            Action::Use { file, with } => {
+                Declaration::new(format!("use {file}"), Result, [Use::StepFile(file, with)]).not_a_check()
+            }
+            Action::Upload(files) => {
+                let uses = files.iter().flat_map(|(from, to)| [Use::File(from), Use::Text(to)]);
+                Declaration::new(format!("upload {}", files.keys().join(", ")), Nothing, uses)
+            }
+            Action::Collect(globs) => {
+                Declaration::new(format!("collect {}", globs.iter().join(", ")), Nothing, globs.iter().map(Use::Text))
+            }
+            Action::Reboot { within } => Declaration::new("reboot", Nothing, within.iter().map(Use::Wait)),
+            Action::Reconnect => Declaration::new("log in again", Nothing, []).not_a_check(),
+            Action::ListNodes(role) => Declaration::new(format!("list {role} nodes"), Result, [Use::Text(role)]),
+            Action::Render(Render { template, vars }) => {
+                Declaration::new(format!("render {template}"), Result, [Use::Template(template, vars)])
+            }
+            Action::CreateCluster(new) => Declaration::new("create the cluster", Nothing, [Use::NewCluster(new)]),
+            Action::UpdateCluster(update) => {
+                Declaration::new("update the cluster", Nothing, [Use::ClusterUpdate(update), Use::Cluster])
+            }
+            Action::DescribeCluster => Declaration::new("describe the cluster", Nothing, [Use::Cluster]),
+            Action::RenderCluster { config, vars } => {
+                Declaration::new(format!("render {config}"), Result, [Use::ClusterConfig(config, vars)])
+            }
+            Action::UpdateStack(update) => {
+                let uses = [Use::OwnStack(&update.name), Use::StackUpdate(update)];
+                Declaration::new(format!("update stack {}", update.name), Nothing, uses)
+            }
+            Action::DeleteStack(name) => {
+                Declaration::new(format!("delete stack {name}"), Nothing, [Use::OwnStack(name)])
+            }
+            Action::Http(http) => {
+                let signing = http.sign.iter().flat_map(|sign| [&sign.service].into_iter().chain(&sign.role));
+                let texts = [&http.url].into_iter().chain(&http.method).chain(http.headers.values()).chain(signing);
+                let uses = texts.map(Use::Text).chain(http.body.iter().map(Use::Data));
+                Declaration::new(format!("request {}", http.url), Result, uses)
+            }
         }
     }
 }

@@ -8,12 +8,11 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use shakedown_input::jinja::syntax::{Read, Segment, TAKE_MISSING, Term, Words, refuse_unknown_filters, segments};
 use shakedown_input::yaml::{self, AsTyped};
 use shakedown_input::{Period, jinja};
 
-use crate::expression::{
-    ASKING, ENVIRONMENT, Read, Segment, Term, Words, is_about_content, refuse_unknown_filters, segments,
-};
+use crate::expression::{ENVIRONMENT, is_about_content, print, refuse_bad_patterns};
 use crate::{EvalError, Expr, Scope, Source, Traced, as_typed};
 
 /// Text as it was typed, with Jinja in it.
@@ -41,11 +40,11 @@ impl Text {
         let filled = match &self.form {
             Form::Literal => Ok(Value::from(&self.source).into()),
             Form::Segments(segments) => {
-                let print = |segment: &Segment| match segment {
+                let fill = |segment: &Segment| match segment {
                     Segment::Plain(text) => Ok(Value::from(text).into()),
-                    Segment::Filled(term) => term.print(scope),
+                    Segment::Filled(term) => print(term, scope),
                 };
-                segments.iter().map(print).collect::<Result<Vec<_>, _>>().map(|parts| Traced {
+                segments.iter().map(fill).collect::<Result<Vec<_>, _>>().map(|parts| Traced {
                     value: parts.iter().map(|part| part.value.to_string()).collect::<String>().into(),
                     ..Traced::of_all(&parts)
                 })
@@ -91,18 +90,18 @@ impl TryFrom<String> for Text {
         if !source.contains("{{") && !source.contains("{%") {
             return Ok(Self { source, form: Form::Literal });
         }
-        let form = match segments(&source)? {
+        let form = match segments(&ENVIRONMENT, &source)? {
             Some(segments) => Form::Segments(segments),
             None => Form::Template(template_reads(&source)?),
         };
         let text = Self { source, form };
-        text.terms().try_for_each(Term::refuse_bad_patterns)?;
+        text.terms().try_for_each(refuse_bad_patterns)?;
         Ok(text)
     }
 }
 
 fn template_reads(source: &str) -> Result<Vec<Read>, String> {
-    refuse_unknown_filters(source)?;
+    refuse_unknown_filters(&ENVIRONMENT, source)?;
     let template = ENVIRONMENT.template_from_str(source).map_err(|error| jinja::reason(&error))?;
     let words = Words::of(source);
     let mut reads = vec![];
@@ -116,7 +115,7 @@ fn template_reads(source: &str) -> Result<Vec<Read>, String> {
         if let [name] = &path[..] {
             reads.extend(words.texts.iter().map(|key| Read { path: vec![name.clone(), key.clone()], optional: true }));
         }
-        reads.push(Read { path, optional: words.has_any(&ASKING) });
+        reads.push(Read { path, optional: words.has_any(&TAKE_MISSING) });
     }
     Ok(reads)
 }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use minijinja::Value;
 use minijinja::value::{Object, ObjectRepr, Serde, ValueKind};
 use serde::Serialize;
+use shakedown_input::jinja::syntax::Path;
 use shakedown_input::yaml;
 
 use crate::EvalError;
-use crate::expression::{Path, is_list};
+use crate::expression::is_list;
 
 /// Stands for what only a run can know. A URL that holds it cannot be checked.
 pub const PLACEHOLDER: &str = "shakedown-placeholder";

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::board::{CellState, Home, Stage};
 use crate::need::Need;
-use crate::pool::Terms;
+use crate::pool::PoolSpec;
 use crate::queue::Rank;
 use crate::seats::Seats;
 use crate::slots::Slots;
+use crate::state::{CellQueue, CellState, Stage};
 use crate::{Demand, Limits};
 
 /// The state of each cell at the start, and the pools, the one that will take longest first.
-pub(crate) fn group(demands: &[Demand], limits: &Limits, slots: &mut Slots) -> (Vec<CellState>, Vec<Terms>) {
+pub(crate) fn group(demands: &[Demand], limits: &Limits, slots: &mut Slots) -> (Vec<CellState>, Vec<PoolSpec>) {
     let mut cells = Vec::with_capacity(demands.len());
     let mut pools = HashMap::new();
     for (cell, demand) in demands.iter().enumerate() {
@@ -24,14 +24,14 @@ pub(crate) fn group(demands: &[Demand], limits: &Limits, slots: &mut Slots) -> (
         let need = match (Need::of(demand).filter(|_| limits.reserves), regions.first()) {
             (Some(need), _) => need,
             (None, Some(region)) => {
-                let home = Home::Region { region: slots.region(region), any_zone: demand.place.zone().is_none() };
+                let home = CellQueue::Region { region: slots.region(region), any_zone: demand.place.zone().is_none() };
                 cells.push(waiting(rank, home, demand.has_cluster));
                 continue;
             }
             // With nowhere to run, it ends as any cell does whose pool has run out of regions.
             (None, None) => Need { parts: Vec::new(), seats: Seats(Vec::new()), term: Duration::ZERO },
         };
-        let terms = pools.entry((demand.place.reservation(), need.parts.clone())).or_insert_with(|| Terms {
+        let spec = pools.entry((demand.place.reservation(), need.parts.clone())).or_insert_with(|| PoolSpec {
             parts: need.parts,
             term: need.term,
             regions: regions.iter().map(|region| slots.region(region)).unique().collect(),
@@ -39,21 +39,21 @@ pub(crate) fn group(demands: &[Demand], limits: &Limits, slots: &mut Slots) -> (
             may_grow: limits.grow_reservations,
             cells: Vec::new(),
         });
-        terms.cluster |= demand.has_cluster;
-        terms.cells.push((rank, need.seats));
+        spec.cluster |= demand.has_cluster;
+        spec.cells.push((rank, need.seats));
     }
 
-    let pools = pools.into_values().sorted_by_cached_key(|terms| (Reverse(length(terms)), terms.cells[0].0));
+    let pools = pools.into_values().sorted_by_cached_key(|spec| (Reverse(length(spec)), spec.cells[0].0));
     let pools = pools.collect_vec();
-    for (pool, terms) in pools.iter().enumerate() {
-        let home = |seats: &Seats| Home::Pool { pool, seats: seats.clone() };
-        cells.extend(terms.cells.iter().map(|(rank, seats)| waiting(*rank, home(seats), terms.cluster)));
+    for (pool, spec) in pools.iter().enumerate() {
+        let home = |seats: &Seats| CellQueue::Pool { pool, seats: seats.clone() };
+        cells.extend(spec.cells.iter().map(|(rank, seats)| waiting(*rank, home(seats), spec.cluster)));
     }
     cells.sort_unstable_by_key(|cell| cell.rank.cell);
     (cells, pools)
 }
 
-fn waiting(rank: Rank, home: Home, cluster: bool) -> CellState {
+fn waiting(rank: Rank, home: CellQueue, cluster: bool) -> CellState {
     let stage = Stage::Absent;
     CellState {
         rank,
@@ -69,11 +69,11 @@ fn waiting(rank: Rank, home: Home, cluster: bool) -> CellState {
 }
 
 /// The least time, in seconds, that the pool's cells take.
-fn length(terms: &Terms) -> u128 {
+fn length(spec: &PoolSpec) -> u128 {
     let seconds = |rank: &Rank| u128::from(rank.estimate.0.as_secs());
-    let turns = terms.parts.iter().enumerate().map(|(index, part)| {
-        let seat_time = terms.cells.iter().map(|(rank, seats)| seconds(rank) * u128::from(seats.0[index].unwrap_or(0)));
+    let turns = spec.parts.iter().enumerate().map(|(index, part)| {
+        let seat_time = spec.cells.iter().map(|(rank, seats)| seconds(rank) * u128::from(seats.0[index].unwrap_or(0)));
         seat_time.sum::<u128>() / u128::from(part.count.max(1))
     });
-    terms.cells.iter().map(|(rank, _)| seconds(rank)).chain(turns).max().unwrap_or(0)
+    spec.cells.iter().map(|(rank, _)| seconds(rank)).chain(turns).max().unwrap_or(0)
 }

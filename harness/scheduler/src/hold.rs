@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use itertools::izip;
 
-use crate::seats::{Room, covers, narrow};
+use crate::seats::{SeatCounts, covers, narrow};
 use crate::slots::RegionId;
-use crate::{Action, HoldId, Part};
+use crate::{Action, HoldId, HoldPart};
 
 /// How long spare seats are kept for a cell that waits. Seats given back may not be there to take again.
-pub(crate) const LINGER: Duration = Duration::from_secs(30);
+pub(crate) const SPARE_SEATS_KEPT_FOR: Duration = Duration::from_secs(30);
 /// The wait after a change that failed.
 const RETRY: Duration = Duration::from_secs(60);
 /// How long before its end date a hold is extended, which leaves time for many tries.
-const MARGIN: Duration = Duration::from_mins(15);
+const EXTENSION_MARGIN: Duration = Duration::from_mins(15);
 
 enum Call {
     Extend(Duration),
@@ -42,7 +42,7 @@ pub(crate) struct Hold {
 }
 
 impl Hold {
-    pub fn new(id: HoldId, region: RegionId, parts: &[Part], counts: Vec<u64>, until: Duration) -> Self {
+    pub fn new(id: HoldId, region: RegionId, parts: &[HoldPart], counts: Vec<u64>, until: Duration) -> Self {
         Self {
             id,
             region,
@@ -51,7 +51,7 @@ impl Hold {
             counts,
             idle_since: None,
             until: parts.iter().any(|part| !part.is_block()).then_some(until),
-            blocks_until: parts.iter().any(Part::is_block).then_some(until),
+            blocks_until: parts.iter().any(HoldPart::is_block).then_some(until),
             call: None,
             extend_after: Duration::ZERO,
             grow_after: Duration::ZERO,
@@ -64,7 +64,7 @@ impl Hold {
     }
 
     pub fn needs_extension(&self, now: Duration) -> bool {
-        self.until.is_some_and(|until| now + MARGIN >= until)
+        self.until.is_some_and(|until| now + EXTENSION_MARGIN >= until)
     }
 
     /// The longest cell that the hold can be expected to outlast, or `None` if no cell should count on it.
@@ -89,7 +89,7 @@ impl Hold {
     }
 
     /// Narrows the variable's room to what this hold has or may grow to.
-    pub fn narrow_room(&self, now: Duration, parts: &[Part], room: &mut [Room]) {
+    pub fn narrow_room(&self, now: Duration, parts: &[HoldPart], room: &mut [SeatCounts]) {
         for (part, room, certain, filled) in izip!(parts, room, self.certain(), &self.filled) {
             room.allowed = room.allowed.saturating_sub(*filled);
             if part.is_block() || now < self.grow_after {
@@ -136,7 +136,10 @@ impl Hold {
 
     /// The next time at which something about it changes by itself.
     pub fn next_wake(&self, now: Duration) -> Option<Duration> {
-        let dates = [self.until.map(|until| until - MARGIN), self.idle_since.map(|since| since + LINGER)];
+        let dates = [
+            self.until.map(|until| until - EXTENSION_MARGIN),
+            self.idle_since.map(|since| since + SPARE_SEATS_KEPT_FOR),
+        ];
         let retries = [self.extend_after, self.grow_after].into_iter().chain(self.confirm_after);
         dates.into_iter().flatten().chain(retries).filter(|&time| time > now).min()
     }

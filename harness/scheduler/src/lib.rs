@@ -3,7 +3,6 @@
 //! The [`Scheduler`] is a synchronous state machine with no clock and no I/O: [`Event`]s go in and [`Action`]s come
 //! out. The same code drives a real run and a [`forecast()`].
 
-mod board;
 mod forecast;
 mod grouping;
 mod hold;
@@ -15,7 +14,8 @@ mod scheduler;
 mod search;
 mod seats;
 mod slots;
+mod state;
 
-pub use forecast::{Bottleneck, Bound, Forecast, Timing, Usage, forecast};
+pub use forecast::{Bottleneck, Forecast, LowerBound, Timing, Usage, forecast};
 pub use protocol::*;
 pub use scheduler::Scheduler;

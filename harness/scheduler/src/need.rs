@@ -5,11 +5,11 @@ use std::time::Duration;
 use shakedown_suite::{ReservationKind, ReservationPart, ReservationRequest};
 
 use crate::seats::Seats;
-use crate::{Demand, Part};
+use crate::{Demand, HoldPart};
 
 pub(crate) struct Need {
     /// The variable's parts with the cell's own instance type and platform. Their counts are still the variable's.
-    pub parts: Vec<Part>,
+    pub parts: Vec<HoldPart>,
     pub seats: Seats,
     /// How far ahead the end date lies.
     pub term: Duration,
@@ -30,7 +30,7 @@ impl Need {
             });
             if taken.unwrap_or(part.count) > 0 {
                 let ReservationPart { kind, count, platform, .. } = *part;
-                parts.push(Part { kind, instance_type: part.instance_type.clone(), platform, count });
+                parts.push(HoldPart { kind, instance_type: part.instance_type.clone(), platform, count });
                 seats.push(taken.map(u64::from));
             }
         }
@@ -61,7 +61,7 @@ fn adapt(request: &ReservationRequest, demand: &Demand) -> Vec<ReservationPart> 
     parts
 }
 
-impl Part {
+impl HoldPart {
     pub(crate) fn is_block(&self) -> bool {
         self.kind == ReservationKind::Block
     }

@@ -57,7 +57,7 @@ impl Default for Limits {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Part {
+pub struct HoldPart {
     pub kind: ReservationKind,
     pub instance_type: String,
     pub platform: Platform,
@@ -119,7 +119,7 @@ pub enum Action {
     /// Find one zone for all parts, trying the regions in order. A block must have its count free and last `until`.
     Reserve {
         hold: HoldId,
-        parts: Vec<Part>,
+        parts: Vec<HoldPart>,
         regions: Vec<String>,
         until: Duration,
     },

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::CellId;
-use crate::seats::{Load, Room, Seats};
+use crate::seats::{Load, SeatCounts, Seats};
 
 /// Sorts the longest cell first, and equal ones as the suite lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +44,12 @@ impl Queue {
     }
 
     /// The cells that fit together beside `load`: each time the longest that still fits and is over `within` a time.
-    pub fn packing(&self, mut load: Load, room: &[Room], within: Duration) -> impl Iterator<Item = (Rank, &Seats)> {
+    pub fn packing(
+        &self,
+        mut load: Load,
+        room: &[SeatCounts],
+        within: Duration,
+    ) -> impl Iterator<Item = (Rank, &Seats)> {
         let first = Rank { estimate: Reverse(within), cell: 0 };
         let mut groups: Vec<_> = self.0.iter().map(|(seats, cells)| (seats, cells.range(first..).peekable())).collect();
         std::iter::from_fn(move || {

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, izip};
 
-use crate::Part;
+use crate::HoldPart;
 use crate::seats::{Seats, counts_for, covers};
 use crate::slots::{RegionId, Slots};
 
@@ -41,7 +41,7 @@ impl Search {
     }
 
     /// A hold for as many of the cells as the best region has slots for.
-    pub fn request(&self, parts: &[Part], cells: &[&Seats], slots: &Slots, cluster: bool) -> Option<Request> {
+    pub fn request(&self, parts: &[HoldPart], cells: &[&Seats], slots: &Slots, cluster: bool) -> Option<Request> {
         let open = self.candidates.iter().copied().filter(|&region| slots.free(region, cluster) > 0);
         let open = open.sorted_by_key(|&region| slots.preference(region, cells.len())).collect_vec();
         let for_all = counts_for(parts, cells.iter().copied());

@@ -2,7 +2,7 @@
 
 use itertools::izip;
 
-use crate::Part;
+use crate::HoldPart;
 
 /// The seats that one cell takes: `None` where its peak is unknown.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +37,7 @@ impl PartLoad {
 
 /// How many seats of one part cells may take.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Room {
+pub(crate) struct SeatCounts {
     /// What the variable allows. A cell that is alone may take more.
     pub allowed: u64,
     /// What can be had at all.
@@ -45,7 +45,7 @@ pub(crate) struct Room {
 }
 
 impl Load {
-    pub fn empty(parts: &[Part]) -> Self {
+    pub fn empty(parts: &[HoldPart]) -> Self {
         let parts = parts.iter().map(|part| PartLoad { whole: part.count.into(), known: 0, unknown_cells: 0 });
         Self { parts: parts.collect(), cells: 0 }
     }
@@ -79,7 +79,7 @@ impl Load {
         }
     }
 
-    pub fn admits(&self, seats: &Seats, room: &[Room]) -> bool {
+    pub fn admits(&self, seats: &Seats, room: &[SeatCounts]) -> bool {
         izip!(&self.parts, &seats.0, room).all(|(part, seats, room)| {
             let (before, after) = (part.count(), part.with(*seats).count());
             after <= room.available && (after <= room.allowed || before == 0 || before == after)
@@ -88,7 +88,7 @@ impl Load {
 }
 
 /// The counts of a hold for just these cells.
-pub(crate) fn counts_for<'a>(parts: &[Part], cells: impl IntoIterator<Item = &'a Seats>) -> Vec<u64> {
+pub(crate) fn counts_for<'a>(parts: &[HoldPart], cells: impl IntoIterator<Item = &'a Seats>) -> Vec<u64> {
     let mut load = Load::empty(parts);
     cells.into_iter().for_each(|seats| load.add(seats));
     load.counts()

@@ -13,7 +13,7 @@ use crate::{Axis, Test, reservation};
 
 pub(crate) const SUITES: &str = "test-suites";
 /// Maps a reservation variable to what it stood for on the day when the file was written.
-pub(crate) const PINS: &str = "pinned-reservations";
+pub(crate) const PINNED_RESERVATIONS: &str = "pinned-reservations";
 pub(crate) const TEST_CONFIG: &str = "test-config";
 pub(crate) const DIMENSIONS: &str = "dimensions";
 pub(crate) const BENCHMARKS: &str = "benchmarks";
@@ -45,7 +45,7 @@ pub(crate) struct Structure {
 
 /// The tree is taken apart as it is read, so that a large suite is never in memory twice.
 pub(crate) fn read(root: Node) -> Result<Structure, Diagnostic> {
-    let pins = root.get(PINS).map(Node::deserialize).transpose()?.unwrap_or_default();
+    let pins = root.get(PINNED_RESERVATIONS).map(Node::deserialize).transpose()?.unwrap_or_default();
     let mut tests = IndexMap::<_, Vec<_>>::new();
     for block in blocks(root)? {
         for (suite, body) in into_entries(block, "`test-suites:`, with a map of suites under it")? {

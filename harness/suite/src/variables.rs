@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object, Serde};
 use minijinja::{Error, ErrorKind};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shakedown_input::{Diagnostic, read_text, yaml};
 
@@ -72,17 +73,13 @@ pub(crate) struct Variables {
     missed_common: AtomicBool,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Variables {
     pub fn new(inputs: Inputs) -> Self {
         Self { inputs, used: Mutex::default(), offered: Mutex::default(), missed_common: AtomicBool::new(false) }
     }
 
     pub fn used(&self) -> IndexMap<String, Value> {
-        locked(&self.used).clone()
+        self.used.lock().clone()
     }
 
     /// Whether a template looked for `common` without having imported it.
@@ -95,11 +92,11 @@ impl Variables {
     }
 
     fn get(&self, name: &str) -> Result<Option<Value>, String> {
-        if let Some(value) = locked(&self.used).get(name) {
+        if let Some(value) = self.used.lock().get(name) {
             return Ok(Some(value.clone()));
         }
         let value = self.work_out(name).transpose()?;
-        locked(&self.used).extend(value.clone().map(|value| (name.to_owned(), value)));
+        self.used.lock().extend(value.clone().map(|value| (name.to_owned(), value)));
         Ok(value)
     }
 
@@ -127,7 +124,7 @@ impl Variables {
 
     fn instance(&self, variable: &InstanceVariable) -> Result<Value, String> {
         let Some(offerings) = &self.inputs.offerings else { return Ok(json!(variable.without_aws())) };
-        let mut cache = locked(&self.offered);
+        let mut cache = self.offered.lock();
         let offered = cache.entry(variable.region.clone()).or_insert_with(|| offerings(&variable.region));
         variable.among(offered.as_ref().map_err(String::clone)?, self.inputs.seed).map(Value::from)
     }

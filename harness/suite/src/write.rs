@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use shakedown_input::yaml;
 
-use crate::structure::{BENCHMARKS, DIMENSIONS, PINS, SUITES, TEST_CONFIG};
+use crate::structure::{BENCHMARKS, DIMENSIONS, PINNED_RESERVATIONS, SUITES, TEST_CONFIG};
 use crate::{Axis, Cell, reservation};
 
 /// A suite file that loads to these cells on any day. The variants of one cell come back as that cell.
@@ -36,7 +36,7 @@ pub fn suite_file<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> String {
         }
     }
     if !pins.is_empty() {
-        text += &template(&json!({ PINS: pins }));
+        text += &template(&json!({ PINNED_RESERVATIONS: pins }));
     }
     text
 }

@@ -1,7 +1,9 @@
 //! What shakedown asks of a target, and how it reaches nodes.
 
 mod blame;
+mod cluster_format;
 mod context;
+pub mod http;
 mod key;
 mod log;
 mod private;
@@ -12,14 +14,15 @@ mod ssh;
 mod target;
 
 pub use blame::{NO_AWS, Phase, Problem, Subject, blame};
+pub use cluster_format::{ClusterFormat, ClusterStatus, ConfigNeeds, Download, Fill, InstallOptions};
 pub use context::{EXPIRES_TAG, RUN_TAG, RunContext, name_start, suffix_in, suffix_of};
 pub use key::{generate_key, public_key};
-pub use log::copy_without_secrets;
+pub use log::{copy_folder_without_secrets, copy_without_secrets};
 pub use private::WatchedFolder;
 pub use shakedown_journal::{Cause, Fault, Resource, Secrets, TargetKind};
 pub use shell::{Command, Hop, Node, Output, Program, Role, Route, Shell, Stream};
 pub use spec::*;
 pub use ssh::{Ssh, interactive};
-pub use target::{Removal, Target};
+pub use target::*;
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;

@@ -42,6 +42,27 @@ pub fn copy_without_secrets(mut from: impl Read, to: &Path, secrets: &Secrets) -
     to.write_all(&redactor.finish())
 }
 
+/// Copies a folder's files and links, with their permissions.
+pub fn copy_folder_without_secrets(from: &Path, to: &Path, secrets: &Secrets) -> io::Result<()> {
+    for entry in walkdir::WalkDir::new(from) {
+        let entry = entry?;
+        let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy)?;
+        } else if entry.file_type().is_symlink() {
+            let target = entry.path().read_link()?;
+            std::os::unix::fs::symlink(
+                target.strip_prefix(from).map_or(target.clone(), |inside| to.join(inside)),
+                copy,
+            )?;
+        } else if entry.file_type().is_file() {
+            copy_without_secrets(File::open(entry.path())?, &copy, secrets)?;
+            fs::set_permissions(copy, entry.metadata()?.permissions())?;
+        }
+    }
+    Ok(())
+}
+
 fn append_to(path: &Path) -> io::Result<File> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::options().append(true).create(true).open(path)

@@ -1,38 +1,116 @@
-//! The one interface between a run and the place where it runs.
+//! A target is a set of parts, each a small trait.
+//!
+//! A call that creates (`submit_*`, `reserve`, `create_*`, `put_object`) is always awaited to its end, so that removal
+//! never overtakes creation; it should return as soon as the request has an answer. Every other future may be dropped.
+//! Throttling and lost replies are the target's to retry: they are never a verdict. What a target cannot do gives a
+//! fault with the cause `Lacking`, which skips the cell.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
+use shakedown_journal::{Resource, TargetKind};
 
-use crate::*;
+use crate::Result;
+use crate::shell::{Hop, Node, Role, Shell};
+use crate::spec::*;
 
-/// Creates and removes things.
-///
-/// A call that creates (`submit_*`, `reserve`, `create_*`, `put_object`) is always awaited to its end, so that removal
-/// never overtakes creation; it should return as soon as the request has an answer. Every other future may be dropped.
-/// Throttling and lost replies are the target's to retry: they are never a verdict.
-///
-/// A method's default says that the target lacks it, which skips the cell.
+#[derive(Clone)]
+pub struct Target {
+    /// Its name, for reports and for scenarios.
+    pub kind: TargetKind,
+    pub account: Arc<dyn Account>,
+    pub catalogue: Arc<dyn Catalogue>,
+    pub stacks: Arc<dyn Stacks>,
+    pub clusters: Arc<dyn Clusters>,
+    pub objects: Arc<dyn Objects>,
+    pub access: Arc<dyn NodeAccess>,
+    pub runner: Arc<dyn Runner>,
+    pub cleanup: Arc<dyn Cleanup>,
+    /// Without it, reservation variables reserve nothing.
+    pub reservations: Option<Arc<dyn Reservations>>,
+}
+
+impl Target {
+    /// A target whose parts are all one object.
+    pub fn of<T>(kind: TargetKind, all: Arc<T>, reservations: Option<Arc<dyn Reservations>>) -> Self
+    where
+        T: Account + Catalogue + Stacks + Clusters + Objects + NodeAccess + Runner + Cleanup + 'static,
+    {
+        Self {
+            kind,
+            account: all.clone(),
+            catalogue: all.clone(),
+            stacks: all.clone(),
+            clusters: all.clone(),
+            objects: all.clone(),
+            access: all.clone(),
+            runner: all.clone(),
+            cleanup: all,
+            reservations,
+        }
+    }
+}
+
+/// The defaults are for a target that has no accounts.
 #[async_trait]
-pub trait Target: Send + Sync {
-    fn kind(&self) -> TargetKind;
-
-    /// Reaches this target's nodes, and runs commands on the runner, for one attempt. Host keys go in `folder`.
-    fn shell(&self, folder: &std::path::Path) -> Arc<dyn Shell>;
-
-    /// A program and its arguments that stand in for TCP to this host, if it needs one.
-    fn proxy(&self, _hop: &Hop) -> Option<Vec<String>> {
-        None
+pub trait Account: Send + Sync {
+    /// The account behind the region's credentials.
+    async fn account(&self, _region: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Why the region does not answer just now, if it does not. A time limit asks, before it blames a slow stack.
     async fn outage(&self, _region: &str) -> Option<String> {
         None
     }
+}
 
+/// What a region offers.
+#[async_trait]
+pub trait Catalogue: Send + Sync {
+    /// The region's usable zones, sorted by id.
+    async fn zones(&self, region: &str) -> Result<Vec<Zone>>;
+
+    /// A zone and its position in its region, or `None` if the account lacks it.
+    async fn zone(&self, region: &str, id: &str) -> Result<Option<(usize, Zone)>> {
+        Ok(self.zones(region).await?.into_iter().enumerate().find(|(_, zone)| zone.id == id))
+    }
+
+    /// `None` if the region does not offer it.
+    async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>>;
+}
+
+#[async_trait]
+pub trait Stacks: Send + Sync {
+    /// What this target builds for a template, which may have a local twin.
+    fn choose_template(&self, template: TemplateSource, _twin: Option<TemplateSource>) -> Result<TemplateSource> {
+        Ok(template)
+    }
+
+    /// The largest template that fits in a request, in bytes. A larger one is put in a bucket first.
+    fn largest_inline_template(&self) -> usize {
+        INLINE_TEMPLATE_BYTES
+    }
+
+    async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure>;
+
+    /// Waits until the submitted stack, and the file systems that it holds, can be used.
+    async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure>;
+
+    /// Updates and waits. An update that changes nothing succeeds.
+    async fn update_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure>;
+
+    /// The outputs of a stack that another run, or somebody else, made.
+    async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs>;
+}
+
+/// Configurations and replies are JSON that only a [`ClusterFormat`](crate::ClusterFormat) looks into.
+#[async_trait]
+pub trait Clusters: Send + Sync {
     /// How many clusters it can carry at once.
     fn cluster_limit(&self) -> Option<usize> {
         None
@@ -41,51 +119,14 @@ pub trait Target: Send + Sync {
     /// Makes sure, before a run starts, that clusters can be made. A missing prerequisite is one sentence.
     async fn prepare_clusters(&self) -> Result<()>;
 
-    /// The account behind the region's credentials, on a target that has accounts.
-    async fn account(&self, _region: &str) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// The region's usable zones, sorted by id.
-    async fn zones(&self, region: &str) -> Result<Vec<Zone>>;
-
-    /// `None` if the region does not offer it.
-    async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>>;
-
-    /// Every type that the region offers.
-    async fn instance_types(&self, _region: &str) -> Result<Vec<InstanceType>> {
-        Err(lacks(self.kind(), "a catalogue of instance types"))
-    }
-
-    /// The addresses that may open SSH to what the run creates, as a CIDR block.
-    async fn ssh_allowed_cidr(&self) -> Result<String>;
-
-    /// The environment in which the `aws` and `pcluster` CLIs on the runner act in this region, for as long as they run.
-    async fn runner_env(&self, region: &str) -> Result<BTreeMap<String, String>>;
-
-    async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure>;
-
-    /// Waits until the submitted stack, and the file systems that it holds, can be used.
-    async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure>;
-
-    /// Updates and waits. An update that changes nothing succeeds.
-    async fn update_stack(&self, _spec: &StackSpec) -> Result<Outputs, StackFailure> {
-        Err(lacks(self.kind(), "stack updates").into())
-    }
-
-    /// The outputs of a stack that another run, or somebody else, made.
-    async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs>;
-
-    /// The reply of `create-cluster`.
     async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer>;
 
-    /// The reply of `update-cluster`.
     async fn submit_cluster_update(&self, spec: &ClusterSpec) -> Result<ClusterAnswer>;
 
-    /// Waits until the submitted creation or update has settled, and gives the reply of `describe-cluster`.
+    /// Waits until the submitted creation or update has ended, and gives the cluster's description.
     async fn await_cluster(&self, cluster: &ClusterRef) -> Result<ClusterAnswer>;
 
-    /// The reply of `describe-cluster`, also for a cluster that another run kept.
+    /// Also for a cluster that another run kept.
     async fn describe_cluster(&self, cluster: &ClusterRef) -> Result<Value>;
 
     /// The running nodes of one role, as they are now.
@@ -101,73 +142,61 @@ pub trait Target: Send + Sync {
 
     /// Saves the cluster's logs in `cluster.logs`.
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()>;
+}
 
-    async fn create_key_pair(&self, region: &str, name: &str, public_key: &str) -> Result<()>;
-
+#[async_trait]
+pub trait Objects: Send + Sync {
     async fn put_object(&self, region: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject>;
 
     /// Whether the object can be read. `owner` is the account that must own the bucket.
-    async fn head_object(&self, _region: &str, _bucket: &str, _key: &str, _owner: Option<&str>) -> Result<()> {
-        Err(lacks(self.kind(), "S3"))
+    async fn head_object(&self, region: &str, bucket: &str, key: &str, owner: Option<&str>) -> Result<()>;
+}
+
+/// The way to a target's nodes.
+#[async_trait]
+pub trait NodeAccess: Send + Sync {
+    /// Reaches the nodes, and runs commands on the runner, for one attempt. Host keys go in `folder`.
+    fn shell(&self, folder: &Path) -> Arc<dyn Shell>;
+
+    /// A program and its arguments that stand in for TCP to this host, if it needs one.
+    fn proxy(&self, _hop: &Hop) -> Option<Vec<String>> {
+        None
     }
 
-    /// The headers that sign the request.
-    async fn sign(&self, _request: &HttpRequest, _signing: &Signing) -> Result<BTreeMap<String, String>> {
-        Err(lacks(self.kind(), "AWS credentials"))
+    async fn create_key_pair(&self, region: &str, name: &str, public_key: &str) -> Result<()>;
+
+    /// The addresses that may open SSH to what the run creates, as a CIDR block.
+    async fn ssh_allowed_cidr(&self) -> Result<String>;
+}
+
+/// How steps on the runner reach the target.
+#[async_trait]
+pub trait Runner: Send + Sync {
+    /// The environment in which the `aws` and `pcluster` CLIs act in this region, for as long as they run.
+    async fn runner_env(&self, region: &str) -> Result<BTreeMap<String, String>>;
+
+    /// The same for a program that assumes the region's role itself, which it could not do from inside that role.
+    async fn caller_env(&self, region: &str) -> Result<BTreeMap<String, String>> {
+        self.runner_env(region).await
     }
 
-    /// Sends a request from the runner. Redirects are answers too, and are not followed.
-    async fn http(&self, request: &HttpRequest) -> Result<HttpResponse> {
-        let failed = |error: reqwest::Error| {
-            let reasons = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-            let reason = reasons.last().map(ToString::to_string).unwrap_or_default();
-            let problem = if error.is_builder() { Problem::BadScenario } else { Problem::NoAnswer };
-            Phase::Connecting.fault(problem, format!("cannot request {}: {reason}", request.url))
-        };
-        let mut headers = request.headers.clone();
-        if let Some(signing) = &request.signing {
-            headers.extend(self.sign(request, signing).await?);
-        }
-        let method = request.method.parse();
-        let method = method.map_err(|_| Fault::new(Cause::Input, format!("`{}` is not a method", request.method)))?;
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(failed)?;
-        let sending = client.request(method, &request.url).body(request.body.clone());
-        let sending = headers.iter().fold(sending, |sending, (name, value)| sending.header(name, value));
-        let mut response = sending.send().await.map_err(failed)?;
-        let mut body = vec![];
-        while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            body.extend(chunk);
-            if body.len() > Stream::LIMIT {
-                return Err(
-                    Phase::Running.fault(Problem::WrongAnswer, format!("the reply of {} is over 16 MiB", request.url))
-                );
-            }
-        }
-        Ok(HttpResponse { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
-    }
+    async fn http(&self, request: &HttpRequest) -> Result<HttpResponse>;
+}
 
-    /// Whether reservation variables reserve anything here.
-    fn reserves(&self) -> bool {
-        false
-    }
-
-    async fn create_placement_group(&self, _region: &str, _name: &str) -> Result<()> {
-        Err(lacks(self.kind(), "placement groups"))
-    }
+#[async_trait]
+pub trait Reservations: Send + Sync {
+    async fn create_placement_group(&self, region: &str, name: &str) -> Result<()>;
 
     /// Returns the id once it is active. After a fault whose cause is `Capacity` or `Quota`, nothing is held.
-    async fn reserve(&self, _spec: &ReservationSpec) -> Result<String> {
-        Err(lacks(self.kind(), "reservations"))
-    }
+    async fn reserve(&self, spec: &ReservationSpec) -> Result<String>;
 
-    async fn modify_reservation(&self, _region: &str, _id: &str, _count: u32, _until: Timestamp) -> Result<()> {
-        Err(lacks(self.kind(), "reservations"))
-    }
+    async fn modify_reservation(&self, region: &str, id: &str, count: u32, until: Timestamp) -> Result<()>;
 
-    async fn capacity_blocks(&self, _region: &str, _instance_type: &str) -> Result<Vec<Block>> {
-        Err(lacks(self.kind(), "capacity blocks"))
-    }
+    async fn capacity_blocks(&self, region: &str, instance_type: &str) -> Result<Vec<Block>>;
+}
 
+#[async_trait]
+pub trait Cleanup: Send + Sync {
     /// Removes a resource of run `run`, in whatever state, and waits until it is gone. One that does not exist, or
     /// whose tag names another run, counts as gone and is not touched. A fault names what is left. The engine runs
     /// [`Resource::Undo`] itself.
@@ -175,6 +204,11 @@ pub trait Target: Send + Sync {
 
     /// Everything in the region that carries our tags. A cluster is listed as one, and nested stacks are left out.
     async fn tagged(&self, region: &str) -> Result<Vec<Tagged>>;
+
+    /// Whether `tagged` also finds an external command's stacks, beside a tagged resource of their run.
+    fn finds_suffixed_stacks(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,8 +216,4 @@ pub enum Removal {
     Gone,
     /// It is tagged `DO-NOT-DELETE`.
     Protected,
-}
-
-fn lacks(target: TargetKind, what: &str) -> Fault {
-    Fault::new(Cause::Lacking, format!("the {target} target lacks {what}"))
 }

@@ -21,10 +21,11 @@ impl Moto {
 
     pub fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut command = Command::new("moto_server");
+        let mut command = Command::new("python3");
+        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/serve_moto.py"));
         command.args(["--host", "127.0.0.1", "--port", "0"]).env("AWS_EC2_METADATA_DISABLED", "true");
         let started = Server::start(&mut command, &folder.path().join("log"), "Running on ");
-        let (server, endpoint) = started.unwrap_or_else(|log| panic!("moto_server did not start:\n{log}"));
+        let (server, endpoint) = started.unwrap_or_else(|log| panic!("moto did not start:\n{log}"));
         Self { endpoint, server, _folder: folder }
     }
 

@@ -33,7 +33,7 @@ const EXPIRED: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum ErrorKind {
     Throttled,
     /// The credentials were not accepted.
     Expired,
@@ -46,15 +46,15 @@ pub enum Trouble {
 
 #[derive(Clone, Debug)]
 pub struct CallError {
-    pub trouble: Trouble,
+    pub kind: ErrorKind,
     /// Empty where AWS gave none.
     pub code: String,
     pub message: String,
 }
 
 impl CallError {
-    pub fn new(trouble: Trouble, message: impl Into<String>) -> Self {
-        Self { trouble, code: String::new(), message: message.into() }
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, code: String::new(), message: message.into() }
     }
 
     pub fn is(&self, code: &str) -> bool {
@@ -63,10 +63,10 @@ impl CallError {
 
     /// "cannot ACTION: ...", which is never the fault of the thing under test.
     pub fn cannot(&self, action: impl fmt::Display) -> Fault {
-        let problem = match self.trouble {
-            Trouble::Throttled | Trouble::Internal => Problem::Transient,
-            Trouble::Expired => Problem::Forbidden,
-            Trouble::Lost | Trouble::Refused => Problem::in_reason(&self.to_string()),
+        let problem = match self.kind {
+            ErrorKind::Throttled | ErrorKind::Internal => Problem::Transient,
+            ErrorKind::Expired => Problem::Forbidden,
+            ErrorKind::Lost | ErrorKind::Refused => Problem::in_reason(&self.to_string()),
         };
         Phase::Connecting.fault(problem, format!("cannot {action}: {self}"))
     }
@@ -79,21 +79,21 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
                 SdkError::DispatchFailure(failure) => failure.is_user(),
                 other => matches!(other, SdkError::ConstructionFailure(_)),
             };
-            return Self::new(if unsendable { Trouble::Refused } else { Trouble::Lost }, causes(&error));
+            return Self::new(if unsendable { ErrorKind::Refused } else { ErrorKind::Lost }, causes(&error));
         };
         let (status, code) = (answer.raw().status().as_u16(), error.code().unwrap_or_default());
-        let trouble = match status {
-            _ if status == 429 || THROTTLED.contains(&code) => Trouble::Throttled,
-            _ if EXPIRED.contains(&code) => Trouble::Expired,
+        let kind = match status {
+            _ if status == 429 || THROTTLED.contains(&code) => ErrorKind::Throttled,
+            _ if EXPIRED.contains(&code) => ErrorKind::Expired,
             // EC2 reports a lack of capacity as HTTP 500, and asking again in the same zone is of no use.
-            500.. if !Problem::in_reason(code).is_shortage() => Trouble::Internal,
+            500.. if !Problem::in_reason(code).is_shortage() => ErrorKind::Internal,
             // A reply of 200 that cannot be read was cut short.
-            ..300 => Trouble::Internal,
-            _ if code == "RequestTimeout" => Trouble::Lost,
-            _ => Trouble::Refused,
+            ..300 => ErrorKind::Internal,
+            _ if code == "RequestTimeout" => ErrorKind::Lost,
+            _ => ErrorKind::Refused,
         };
         let message = error.message().map_or_else(|| format!("HTTP status {status}"), one_line);
-        Self { trouble, code: code.into(), message }
+        Self { kind, code: code.into(), message }
     }
 }
 

@@ -15,11 +15,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::error::causes;
-use super::{Api, CallError, Loader, Trouble};
-use crate::Credential;
+use super::{Api, CallError, ErrorKind, Loader};
+use crate::settings::Credential;
 
 /// How long keys with no stated end are used, before their source is read again.
-const UNDATED: Duration = Duration::from_secs(15 * 60);
+const UNDATED_KEYS_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// Emulators take a word such as `test` for a key, and hiding that would garble every log.
 const SHORTEST_KEY: usize = 8;
 
@@ -48,11 +48,12 @@ impl Keys {
             // A chain reads the profile files only once, so only a new one sees keys that another program renewed.
             let loading = loader().region(region.clone()).load();
             async {
-                let none = || CallError::new(Trouble::Refused, "there are no AWS credentials: set AWS_PROFILE or keys");
+                let none =
+                    || CallError::new(ErrorKind::Refused, "there are no AWS credentials: set AWS_PROFILE or keys");
                 let chain = loading.await.credentials_provider().ok_or_else(none)?;
                 chain.provide_credentials().await.map_err(|error| match error {
                     CredentialsError::CredentialsNotLoaded(_) => none(),
-                    _ => CallError::new(Trouble::Lost, format!("cannot load AWS credentials: {}", causes(&error))),
+                    _ => CallError::new(ErrorKind::Lost, format!("cannot load AWS credentials: {}", causes(&error))),
                 })
             }
             .boxed()
@@ -75,7 +76,7 @@ impl Keys {
             let (caller, request, arn) = (caller.clone(), request.clone(), arn.clone());
             async move {
                 // The call has had its retries, and its code must not be taken for the code of the call that needs it.
-                let refused = |why: &dyn fmt::Display| CallError::new(Trouble::Refused, format!("as {arn}: {why}"));
+                let refused = |why: &dyn fmt::Display| CallError::new(ErrorKind::Refused, format!("as {arn}: {why}"));
                 let reply = caller.call("sts:AssumeRole", || request.clone().send()).await.map_err(|e| refused(&e))?;
                 let keys = reply.credentials.ok_or_else(|| refused(&"STS gave no keys"))?;
                 let ends = SystemTime::try_from(keys.expiration).ok();
@@ -112,7 +113,8 @@ impl Keys {
     }
 
     fn life(&self, keys: &Credentials) -> Duration {
-        keys.expiry().map_or(2 * UNDATED, |end| end.duration_since(self.0.clock.now()).unwrap_or_default())
+        keys.expiry()
+            .map_or(2 * UNDATED_KEYS_LIFETIME, |end| end.duration_since(self.0.clock.now()).unwrap_or_default())
     }
 }
 

@@ -1,16 +1,14 @@
 //! A rate limit for one action in one region. It backs off when AWS throttles, and recovers as calls succeed.
 
-use std::sync::Mutex;
+use parking_lot::Mutex;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::lock;
-
 /// Calls a second, however often AWS throttles.
-const SLOWEST: f64 = 0.2;
+const MIN_CALLS_A_SECOND: f64 = 0.2;
 
-pub struct Limit {
+pub struct RateLimit {
     fastest: f64,
     burst: f64,
     bucket: Mutex<Bucket>,
@@ -25,7 +23,7 @@ struct Bucket {
     slowed: Option<Instant>,
 }
 
-impl Limit {
+impl RateLimit {
     /// Starts at the rate that AWS is known to allow, with a little less than its burst since calls bunch on the way.
     pub fn of(action: &str) -> Self {
         let (fastest, burst) = match action.split_once(':') {
@@ -47,7 +45,7 @@ impl Limit {
 
     /// Takes a token, or says how long until there is one.
     fn take(&self) -> Option<Duration> {
-        let mut bucket = lock(&self.bucket);
+        let mut bucket = self.bucket.lock();
         let now = Instant::now();
         bucket.tokens = self.burst.min(bucket.tokens + bucket.rate * (now - bucket.filled).as_secs_f64());
         bucket.filled = now;
@@ -59,16 +57,16 @@ impl Limit {
     }
 
     pub fn throttled(&self) {
-        let mut bucket = lock(&self.bucket);
+        let mut bucket = self.bucket.lock();
         (bucket.tokens, bucket.filled) = (0.0, Instant::now());
         // The calls of one burst are refused together, and count as one warning.
         if bucket.slowed.is_none_or(|at| at.elapsed() >= Duration::from_secs(1)) {
-            (bucket.rate, bucket.slowed) = (SLOWEST.max(bucket.rate * 0.75), Some(Instant::now()));
+            (bucket.rate, bucket.slowed) = (MIN_CALLS_A_SECOND.max(bucket.rate * 0.75), Some(Instant::now()));
         }
     }
 
     pub fn succeeded(&self) {
-        let mut bucket = lock(&self.bucket);
+        let mut bucket = self.bucket.lock();
         bucket.rate = self.fastest.min(bucket.rate * 1.02);
     }
 }

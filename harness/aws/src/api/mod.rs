@@ -6,7 +6,7 @@ mod limit;
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use std::time::Duration;
 
 use aws_config::identity::IdentityCache;
@@ -23,12 +23,13 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
+use shakedown_target::RunContext;
 use tokio::time::{Instant, sleep};
 
-pub use self::error::{CallError, Trouble, causes, one_line};
+pub use self::error::{CallError, ErrorKind, causes, one_line};
 pub use self::keys::Keys;
-use self::limit::Limit;
-use crate::lock;
+use self::limit::RateLimit;
 
 /// For how long AWS may be out of reach, once it has answered, before calls give up.
 const OUTAGE: Duration = Duration::from_secs(5 * 60);
@@ -54,9 +55,11 @@ pub fn usual_loader() -> Loader {
 }
 
 pub struct Api {
+    pub region: String,
+    pub context: RunContext,
     pub config: SdkConfig,
     pub keys: Keys,
-    limits: Mutex<HashMap<&'static str, Arc<Limit>>>,
+    limits: Mutex<HashMap<&'static str, Arc<RateLimit>>>,
     contact: Mutex<Contact>,
     /// Why the last call that ended had no answer, and when each call that is under way began.
     unanswered: Mutex<Option<String>>,
@@ -77,7 +80,8 @@ enum Contact {
 }
 
 impl Api {
-    pub fn new(config: &SdkConfig, keys: Keys) -> Self {
+    pub fn new(config: &SdkConfig, keys: Keys, context: &RunContext) -> Self {
+        let region = config.region().map(ToString::to_string).unwrap_or_default();
         // Retries and the cache of credentials are ours: the SDK's would retry a lack of capacity and a full quota,
         // give up on throttling, and bypass the rate limits.
         let config = (config.to_builder())
@@ -86,6 +90,8 @@ impl Api {
             .identity_cache(IdentityCache::no_cache())
             .credentials_provider(SharedCredentialsProvider::new(keys.clone()));
         Self {
+            region,
+            context: context.clone(),
             config: config.build(),
             keys,
             limits: Mutex::default(),
@@ -137,7 +143,7 @@ impl Api {
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: ProvideErrorMetadata + Error + 'static,
     {
-        let limit = lock(&self.limits).entry(action).or_insert_with(|| Limit::of(action).into()).clone();
+        let limit = self.limits.lock().entry(action).or_insert_with(|| RateLimit::of(action).into()).clone();
         let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_delay(LONGEST_PAUSE);
         let mut pauses = pauses.with_jitter().without_max_times().build();
         let (started, mut failures) = (Instant::now(), 0);
@@ -151,16 +157,16 @@ impl Api {
                 }
                 Err(error) => error,
             };
-            failures += usize::from(error.trouble != Trouble::Throttled);
-            let again = match error.trouble {
-                Trouble::Throttled => {
+            failures += usize::from(error.kind != ErrorKind::Throttled);
+            let again = match error.kind {
+                ErrorKind::Throttled => {
                     limit.throttled();
                     true
                 }
-                Trouble::Expired => failures < 3,
-                Trouble::Lost => failures < 3 || self.is_worth_waiting(started),
-                Trouble::Internal => failures < 10,
-                Trouble::Refused => false,
+                ErrorKind::Expired => failures < 3,
+                ErrorKind::Lost => failures < 3 || self.is_worth_waiting(started),
+                ErrorKind::Internal => failures < 10,
+                ErrorKind::Refused => false,
             };
             if !again {
                 return Err(error);
@@ -215,18 +221,18 @@ impl Api {
     {
         let began = Arc::new(Instant::now());
         {
-            let mut under_way = lock(&self.under_way);
+            let mut under_way = self.under_way.lock();
             under_way.retain(|call| call.strong_count() > 0);
             under_way.push(Arc::downgrade(&began));
         }
-        let keys = self.keys.current().await.inspect_err(|error| *lock(&self.unanswered) = Some(error.to_string()))?;
+        let keys = self.keys.current().await.inspect_err(|error| *self.unanswered.lock() = Some(error.to_string()))?;
         let result = send().await.map_err(CallError::from);
-        let unanswered = result.as_ref().err().filter(|error| error.trouble != Trouble::Refused);
-        *lock(&self.unanswered) = unanswered.map(ToString::to_string);
-        match result.as_ref().map_err(|error| error.trouble) {
-            Err(Trouble::Lost) => {}
-            Err(Trouble::Expired) => self.keys.forget(&keys).await,
-            _ => *lock(&self.contact) = Contact::Good,
+        let unanswered = result.as_ref().err().filter(|error| error.kind != ErrorKind::Refused);
+        *self.unanswered.lock() = unanswered.map(ToString::to_string);
+        match result.as_ref().map_err(|error| error.kind) {
+            Err(ErrorKind::Lost) => {}
+            Err(ErrorKind::Expired) => self.keys.forget(&keys).await,
+            _ => *self.contact.lock() = Contact::Good,
         }
         result
     }
@@ -234,13 +240,13 @@ impl Api {
     /// Why AWS does not answer just now, if it does not.
     pub fn outage(&self) -> Option<String> {
         let is_overdue = |call: &Weak<Instant>| call.upgrade().is_some_and(|began| began.elapsed() > USUAL_ANSWER);
-        let overdue = lock(&self.under_way).iter().any(is_overdue);
-        lock(&self.unanswered).clone().or(overdue.then(|| "a request has had no answer".into()))
+        let overdue = self.under_way.lock().iter().any(is_overdue);
+        self.unanswered.lock().clone().or(overdue.then(|| "a request has had no answer".into()))
     }
 
     /// An outage's patience is shared, so that teardown does not wait it out once for each call.
     fn is_worth_waiting(&self, started: Instant) -> bool {
-        let mut contact = lock(&self.contact);
+        let mut contact = self.contact.lock();
         let since = match *contact {
             Contact::Never => return false,
             Contact::Good => Instant::now(),

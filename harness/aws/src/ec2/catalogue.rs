@@ -1,6 +1,7 @@
 //! Regions, zones and instance types. Each question is asked once in a run.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use aws_sdk_ec2::types::{ArchitectureType, AvailabilityZone, AvailabilityZoneState, InstanceTypeInfo, LocationType};
 use itertools::Itertools;
@@ -8,17 +9,21 @@ use shakedown_target::{InstanceType, Result, Zone};
 use tokio::sync::OnceCell;
 
 use super::{filter, unsigned};
+use crate::api::Api;
 use crate::memo::Memo;
-use crate::region::Region;
 
-#[derive(Default)]
-pub struct Catalogue {
+pub struct CatalogueClient {
+    api: Arc<Api>,
     zones: OnceCell<Vec<Zone>>,
     all_types: OnceCell<Vec<InstanceType>>,
     types: Memo<Option<InstanceType>>,
 }
 
-impl Region {
+impl CatalogueClient {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { zones: OnceCell::new(), all_types: OnceCell::new(), types: Memo::default(), api }
+    }
+
     pub async fn enabled_regions(&self) -> Result<Vec<String>> {
         let reply = self.api.call("ec2:DescribeRegions", || self.api.ec2().describe_regions().send()).await;
         let regions = reply.map_err(|error| error.cannot("list the account's regions"))?.regions.into_iter().flatten();
@@ -30,7 +35,7 @@ impl Region {
         let ask = || async {
             let send = || self.api.ec2().describe_availability_zones().send();
             let reply = self.api.call("ec2:DescribeAvailabilityZones", send).await;
-            let reply = reply.map_err(|error| error.cannot(format_args!("list the zones of {}", self.name)))?;
+            let reply = reply.map_err(|error| error.cannot(format_args!("list the zones of {}", self.api.region)))?;
             let usable = |zone: &AvailabilityZone| {
                 // A zone with a notice has the state `information`, and works.
                 let working =
@@ -41,24 +46,24 @@ impl Region {
             let zones = zones.filter_map(|zone| Some(Zone { id: zone.zone_id?, name: zone.zone_name? }));
             Ok(zones.sorted_by(|a, b| a.id.cmp(&b.id)).collect())
         };
-        self.catalogue.zones.get_or_try_init(ask).await.cloned()
+        self.zones.get_or_try_init(ask).await.cloned()
     }
 
     pub async fn instance_type(&self, name: &str) -> Result<Option<InstanceType>> {
         let named = |types: &[InstanceType]| types.iter().find(|it| it.name == name).cloned();
-        match self.catalogue.all_types.get() {
+        match self.all_types.get() {
             Some(all) => Ok(named(all)),
-            None => self.catalogue.types.get(name, || async { Ok(named(&self.offered(Some(name)).await?)) }).await,
+            None => self.types.get(name, || async { Ok(named(&self.offered(Some(name)).await?)) }).await,
         }
     }
 
     pub async fn instance_types(&self) -> Result<Vec<InstanceType>> {
-        self.catalogue.all_types.get_or_try_init(|| self.offered(None)).await.cloned()
+        self.all_types.get_or_try_init(|| self.offered(None)).await.cloned()
     }
 
     /// The types that a usable zone offers, by name: all of them, or only one.
     async fn offered(&self, only: Option<&str>) -> Result<Vec<InstanceType>> {
-        let action = format!("look up {} in {}", only.unwrap_or("the instance types"), self.name);
+        let action = format!("look up {} in {}", only.unwrap_or("the instance types"), self.api.region);
         let request = self.api.ec2().describe_instance_type_offerings().location_type(LocationType::AvailabilityZoneId);
         let request = request.set_filters(only.map(|name| vec![filter("instance-type", &[name])])).max_results(1000);
         let offerings = self.api.pages(

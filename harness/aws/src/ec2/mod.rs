@@ -7,19 +7,20 @@ mod reservations;
 
 use aws_sdk_ec2::types::{Filter, ResourceType, Tag, TagSpecification};
 
-pub use self::catalogue::Catalogue;
-use crate::region::Region;
+pub use self::catalogue::CatalogueClient;
+pub use self::key_pairs::KeyPairClient;
+pub use self::placement_groups::PlacementGroupClient;
+pub use self::reservations::ReservationClient;
+use crate::api::Api;
 use crate::tags::Tags;
 
 const NAME_TAG: &str = "Name";
 
-impl Region {
-    /// Tags given at creation, so that nothing is ever without them.
-    fn ec2_tags(&self, resource: ResourceType, name: &str) -> TagSpecification {
-        let tags = self.context.tags().into_iter().chain([(NAME_TAG, name.into())]);
-        let tags = tags.map(|(key, value)| Tag::builder().key(key).value(value).build());
-        TagSpecification::builder().resource_type(resource).set_tags(Some(tags.collect())).build()
-    }
+/// Tags given at creation, so that nothing is ever without them.
+fn tags_at_creation(api: &Api, resource: ResourceType, name: &str) -> TagSpecification {
+    let tags = api.context.tags().into_iter().chain([(NAME_TAG, name.into())]);
+    let tags = tags.map(|(key, value)| Tag::builder().key(key).value(value).build());
+    TagSpecification::builder().resource_type(resource).set_tags(Some(tags.collect())).build()
 }
 
 fn tags(tags: &[Tag]) -> Tags {

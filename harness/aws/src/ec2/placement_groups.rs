@@ -1,36 +1,40 @@
 //! Cluster placement groups, for reservations to sit in.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{Filter, PlacementGroup, PlacementGroupState, PlacementStrategy, ResourceType};
 use backon::{ExponentialBuilder, Retryable};
 use shakedown_target::{RUN_TAG, Removal, Resource, Result, Tagged};
 
-use super::{filter, tags};
-use crate::ledger::Kind;
-use crate::region::Region;
+use super::{filter, tags, tags_at_creation};
+use crate::api::Api;
+use crate::creations::Creations;
 
-impl Region {
+pub struct PlacementGroupClient {
+    api: Arc<Api>,
+    creations: Creations,
+}
+
+impl PlacementGroupClient {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { creations: Creations::new(&api.context), api }
+    }
+
     pub async fn create_placement_group(&self, name: &str) -> Result<()> {
         let request = (self.api.ec2().create_placement_group().group_name(name))
             .strategy(PlacementStrategy::Cluster)
-            .tag_specifications(self.ec2_tags(ResourceType::PlacementGroup, name));
-        if let Err(error) = self.api.call("ec2:CreatePlacementGroup", || request.clone().send()).await {
-            // The reply to an earlier try may have been lost.
-            let duplicate = error.is("InvalidPlacementGroup.Duplicate");
-            let existing = if duplicate { self.find_placement_group(name).await? } else { None };
-            if existing.is_none_or(|group| tags(group.tags()).run() != Some(&self.context.id)) {
-                self.ledger.failed(Kind::PlacementGroup, name, &error);
-                return Err(error.cannot(format_args!("create placement group {name}")));
-            }
-        }
-        self.ledger.made(Kind::PlacementGroup, name, name);
-        Ok(())
+            .tag_specifications(tags_at_creation(&self.api, ResourceType::PlacementGroup, name));
+        let reply = self.api.call("ec2:CreatePlacementGroup", || request.clone().send()).await;
+        let existing = async || Ok(self.find_placement_group(name).await?.map(|group| tags(group.tags())));
+        self.creations
+            .settle_named("placement group", name, reply.err(), "InvalidPlacementGroup.Duplicate", existing)
+            .await
     }
 
     pub async fn remove_placement_group(&self, name: &str, run: &str) -> Result<Removal> {
         let Some(group) = self.find_placement_group(name).await? else { return Ok(Removal::Gone) };
-        if let Some(spared) = self.spared(Kind::PlacementGroup, name, &tags(group.tags()), run) {
+        if let Some(spared) = self.creations.spared(name, &tags(group.tags()), run) {
             return Ok(spared);
         }
         let send = || self.api.ec2().delete_placement_group().group_name(name).send();
@@ -44,13 +48,14 @@ impl Region {
         {
             return Err(error.cannot(format_args!("delete placement group {name}")));
         }
-        self.ledger.absent(Kind::PlacementGroup, name);
+        self.creations.absent(name);
         Ok(Removal::Gone)
     }
 
     pub async fn tagged_placement_groups(&self) -> Result<Vec<Tagged>> {
         let tagged = |group: PlacementGroup| {
-            let resource = Resource::PlacementGroup { region: self.name.clone(), name: group.group_name()?.into() };
+            let resource =
+                Resource::PlacementGroup { region: self.api.region.clone(), name: group.group_name()?.into() };
             // EC2 does not say when it was made. As the oldest, it is removed after what is in it.
             tags(group.tags()).tagged(resource, None)
         };
@@ -62,7 +67,7 @@ impl Region {
             let groups = self.placement_groups(filter("group-name", &[name])).await?;
             Ok(groups.into_iter().find(|group| group.group_name() == Some(name)))
         };
-        self.ledger.find(Kind::PlacementGroup, name, look).await
+        self.creations.find(name, look).await
     }
 
     async fn placement_groups(&self, filter: Filter) -> Result<Vec<PlacementGroup>> {

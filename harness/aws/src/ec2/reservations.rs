@@ -1,5 +1,6 @@
 //! On-demand capacity reservations, and the account's capacity blocks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{
@@ -10,24 +11,35 @@ use aws_smithy_types::DateTime;
 use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use shakedown_suite::Platform;
-use shakedown_target::{Block, Cause, Fault, Removal, ReservationSpec, Resource, Result, Tagged};
+use shakedown_target::{Block, Fault, Phase, Problem, Removal, ReservationSpec, Resource, Result, Tagged};
 use tokio::time::{Instant, sleep};
 
-use super::{NAME_TAG, filter, tags, unsigned};
+use super::placement_groups::PlacementGroupClient;
+use super::{NAME_TAG, filter, tags, tags_at_creation, unsigned};
+use crate::api::Api;
 use crate::api::CallError;
-use crate::ledger::Kind;
-use crate::region::Region;
+use crate::creations::Creations;
 use crate::tags::timestamp;
 
 const PENDING_LIMIT: Duration = Duration::from_secs(5 * 60);
 const NOT_FOUND: &str = "InvalidCapacityReservationId.NotFound";
 
-impl Region {
+pub struct ReservationClient {
+    api: Arc<Api>,
+    groups: Arc<PlacementGroupClient>,
+    creations: Creations,
+}
+
+impl ReservationClient {
+    pub fn new(api: Arc<Api>, groups: Arc<PlacementGroupClient>) -> Self {
+        Self { creations: Creations::new(&api.context), api, groups }
+    }
+
     pub async fn reserve(&self, spec: &ReservationSpec) -> Result<String> {
         let action = format!("reserve {} {} in {}", spec.count, spec.instance_type, spec.zone);
         let group = match &spec.placement_group {
             Some(name) => {
-                let arn = self.find_placement_group(name).await?.and_then(|group| group.group_arn);
+                let arn = self.groups.find_placement_group(name).await?.and_then(|group| group.group_arn);
                 Some(arn.ok_or_else(|| Fault::cannot(&action, format_args!("there is no placement group {name}")))?)
             }
             None => None,
@@ -41,25 +53,28 @@ impl Region {
             .end_date_type(EndDateType::Limited)
             .end_date(DateTime::from_secs(spec.until.as_second()))
             .set_placement_group_arn(group)
-            .tag_specifications(self.ec2_tags(ResourceType::CapacityReservation, &spec.name));
+            .tag_specifications(tags_at_creation(&self.api, ResourceType::CapacityReservation, &spec.name));
         tracing::info!("asking to {action}");
         let created = (|| self.api.call("ec2:CreateCapacityReservation", || request.clone().send()))
             .retry(ExponentialBuilder::new())
             .when(|error| error.is("InvalidPlacementGroup.Unknown"));
         let reply = created.await.map_err(|error| {
-            self.ledger.failed(Kind::Reservation, &spec.name, &error);
+            self.creations.failed(&spec.name, &error);
             // `Unsupported` is a zone that does not offer the type, or not with this platform.
-            let fault = error.cannot(&action);
-            if error.is("Unsupported") { Fault { cause: Cause::Capacity, ..fault } } else { fault }
+            match error.is("Unsupported") {
+                true => Phase::Connecting.fault(Problem::Capacity, format!("cannot {action}: {error}")),
+                false => error.cannot(&action),
+            }
         })?;
         let reservation = reply.capacity_reservation.ok_or_else(|| Fault::cannot(&action, "EC2's reply is empty"))?;
-        self.ledger.made(Kind::Reservation, &spec.name, id(&reservation));
+        self.creations.made(&spec.name, id(&reservation));
 
         let reservation = self.decided(reservation).await?;
         match reservation.state() {
             Some(State::Active) => Ok(id(&reservation).into()),
             Some(state) if !is_held(&reservation) => {
-                Err(Fault::new(Cause::Capacity, format!("cannot {action}: the request's state is {state}")))
+                Err(Phase::Connecting
+                    .fault(Problem::Capacity, format!("cannot {action}: the request's state is {state}")))
             }
             // It may yet become active, so this must not pass for a lack of capacity, after which nothing is held.
             _ => Err(Fault::cannot(action, format_args!("{} is still pending", id(&reservation)))),
@@ -88,10 +103,10 @@ impl Region {
             };
             self.reservation(&id).await
         };
-        let Some(reservation) = self.ledger.find(Kind::Reservation, name, look).await? else {
+        let Some(reservation) = self.creations.find(name, look).await? else {
             return Ok(Removal::Gone);
         };
-        if let Some(spared) = self.spared(Kind::Reservation, name, &tags(reservation.tags()), run) {
+        if let Some(spared) = self.creations.spared(name, &tags(reservation.tags()), run) {
             return Ok(spared);
         }
         // A pending one cannot be cancelled.
@@ -99,7 +114,7 @@ impl Region {
         if is_held(&reservation) {
             self.cancel(id(&reservation)).await?;
         }
-        self.ledger.absent(Kind::Reservation, name);
+        self.creations.absent(name);
         Ok(Removal::Gone)
     }
 
@@ -124,7 +139,7 @@ impl Region {
         let tagged = |reservation: CapacityReservation| {
             let tags = tags(reservation.tags());
             let resource = Resource::Reservation {
-                region: self.name.clone(),
+                region: self.api.region.clone(),
                 name: tags.get(NAME_TAG)?.into(),
                 zone: reservation.availability_zone_id.unwrap_or_default(),
                 instance_type: reservation.instance_type.unwrap_or_default(),

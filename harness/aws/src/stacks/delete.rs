@@ -1,45 +1,59 @@
 //! Deletes stacks, clusters among them, and says what is left.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_cloudformation::types::StackStatus;
 use futures::future::join_all;
 use itertools::Itertools;
-use shakedown_target::{Cause, Fault, Phase, Problem, Removal, Resource, Result, Subject, Tagged, suffix_in};
+use shakedown_pcluster::Cli;
+use shakedown_target::{Cause, Fault, Phase, Problem, Removal, Result, Subject};
 use tokio::time::sleep;
 
+use super::deleted::Deleted;
 use super::events::{Event, retained, stuck};
+use super::protected::spared_among;
 use super::stack::is_busy;
-use super::{Known, Operation, Shape, Stack, Verb};
-use crate::ledger::Kind;
-use crate::lock;
-use crate::region::Region;
-use crate::tags::timestamp;
+use super::{KnownStack, Operation, Stack, StackClient, TemplateShape, Verb};
+use crate::api::Api;
+use crate::objects::ObjectClient;
 
 const TRIES: u32 = 3;
 /// A description this young is as good as a new one: tagging a stack takes an update, which takes longer.
-const FRESH: Duration = Duration::from_millis(250);
+const REUSE_DESCRIPTION_FOR: Duration = Duration::from_millis(250);
 
-impl Region {
+pub struct StackRemover {
+    api: Arc<Api>,
+    stacks: Arc<StackClient>,
+    objects: Arc<ObjectClient>,
+    pcluster: Arc<Cli>,
+    deleted: Deleted,
+}
+
+impl StackRemover {
+    pub fn new(api: Arc<Api>, stacks: Arc<StackClient>, objects: Arc<ObjectClient>, pcluster: Arc<Cli>) -> Self {
+        Self { deleted: Deleted::default(), api, stacks, objects, pcluster }
+    }
+
     pub async fn remove_stack(&self, name: &str, run: &str) -> Result<Removal> {
-        let known = lock(&self.stacks.known).remove(name);
-        let (shape, settled) = known.map_or((None, None), |Known { shape, settled, .. }| (shape, settled));
+        let known = self.stacks.known.lock().remove(name);
+        let (shape, settled) = known.map_or((None, None), |KnownStack { shape, settled, .. }| (shape, settled));
         let stack = match settled {
-            Some((stack, read)) if read.elapsed() < FRESH => Some(stack),
-            _ => match self.find_stack(name).await? {
+            Some((stack, read)) if read.elapsed() < REUSE_DESCRIPTION_FOR => Some(stack),
+            _ => match self.stacks.find_stack(name).await? {
                 // A run that was killed while the stack was being deleted never learnt what it retained.
-                None if !self.ledger.knows(Kind::Stack, name) => self.stacks.deleted.find(&self.api, name).await?,
+                None if !self.stacks.creations.knows(name) => self.deleted.find(&self.api, name).await?,
                 found => found,
             },
         };
         let Some(stack) = stack else { return Ok(Removal::Gone) };
-        if let Some(spared) = self.spared(Kind::Stack, name, &stack.tags, run) {
+        if let Some(spared) = self.stacks.creations.spared(name, &stack.tags, run) {
             return Ok(spared);
         }
         let shape = match shape {
-            _ if stack.is_cluster() => Shape::CLUSTER,
-            _ if stack.updated.is_some() || stack.is_deleted() => Shape::UNKNOWN,
+            _ if stack.is_cluster() => TemplateShape::CLUSTER,
+            _ if stack.updated.is_some() || stack.is_deleted() => TemplateShape::UNKNOWN,
             Some(shape) => shape,
             None => self.read_shape(&stack).await,
         };
@@ -52,7 +66,7 @@ impl Region {
                 let summary = format!("{id} is deleted, but retained {left}");
                 return Err(Phase::Provisioning(Subject::Stack).fault(Problem::WrongAnswer, summary));
             }
-            self.ledger.absent(Kind::Stack, name);
+            self.stacks.creations.absent(name);
         }
         Ok(removal)
     }
@@ -67,11 +81,12 @@ impl Region {
             let mut stacks = Stack::all(&self.api).await?;
             stacks.retain(|stack| stack.name.ends_with(suffix) && stack.tags.run().is_none_or(|owner| owner == run));
             stacks.sort_by_key(|stack| Reverse(stack.created));
-            let spared = self.spared_among(stacks.iter().map(|stack| (stack, run)).collect()).await;
+            let spared = spared_among(&self.api, stacks.iter().map(|stack| (stack, run)).collect()).await;
             let spared = spared.iter().map(|spared| spared.stack.id.clone()).collect_vec();
             stacks.retain(|stack| !spared.contains(&stack.id));
             let (clusters, others): (Vec<_>, Vec<_>) = stacks.into_iter().partition(Stack::is_cluster);
-            let mut results = join_all(clusters.into_iter().map(|stack| self.delete(stack, Shape::CLUSTER))).await;
+            let mut results =
+                join_all(clusters.into_iter().map(|stack| self.delete(stack, TemplateShape::CLUSTER))).await;
             for stack in others {
                 // The deletions before it took a while.
                 if let Some(stack) = Stack::describe(&self.api, &stack.id).await? {
@@ -93,46 +108,7 @@ impl Region {
         }
     }
 
-    /// `others` with the stacks that carry our tags, and with those of external commands, which carry only a suffix.
-    pub async fn with_tagged_stacks(&self, others: Vec<Tagged>) -> Result<Vec<Tagged>> {
-        let tagged = |stack: &Stack| {
-            let (region, name) = (self.name.clone(), stack.name.clone());
-            let resource = match stack.is_cluster() {
-                true => Resource::Cluster { region, name },
-                false => Resource::Stack { region, name },
-            };
-            stack.tags.tagged(resource, stack.created)
-        };
-        let stacks = Stack::all(&self.api).await?;
-        let mut ours = stacks.iter().filter_map(|stack| Some((stack, tagged(stack)?))).collect_vec();
-        let runs = ours.iter().map(|(_, tagged)| tagged).chain(&others).unique_by(|it| &it.run).cloned().collect_vec();
-        ours.extend(stacks.iter().filter(|stack| stack.tags.run().is_none()).filter_map(|stack| {
-            let (suffix, of_run) =
-                runs.iter().find_map(|of_run| Some((suffix_in(&stack.name, &of_run.run)?, of_run)))?;
-            let resource = Resource::Suffixed { region: self.name.clone(), suffix: suffix.into() };
-            Some((stack, Tagged { resource, created: stack.created.and_then(timestamp)?, ..of_run.clone() }))
-        }));
-
-        let spared =
-            self.spared_among(ours.iter().map(|(stack, tagged)| (*stack, tagged.run.as_str())).collect()).await;
-        let stacks = ours.iter().map(|(stack, tagged)| {
-            // The stacks of one suffix are one resource, whose removal spares those that must stay.
-            let protected = tagged.resource.name().is_some() && spared.iter().any(|spared| spared.stack.id == stack.id);
-            Tagged { protected, ..tagged.clone() }
-        });
-        let others = others.into_iter().map(|other| {
-            let is_used = match &other.resource {
-                Resource::KeyPair { name, .. } | Resource::PlacementGroup { name, .. } => {
-                    spared.iter().any(|spared| spared.may_use(name, &other.run))
-                }
-                _ => false,
-            };
-            Tagged { protected: other.protected || is_used, ..other }
-        });
-        Ok(stacks.chain(others).collect())
-    }
-
-    async fn delete(&self, mut stack: Stack, shape: Shape) -> Result<Removal> {
+    async fn delete(&self, mut stack: Stack, shape: TemplateShape) -> Result<Removal> {
         let id = stack.id.clone();
         let cannot = |why: &str| Phase::Provisioning(Subject::Stack).refusal(format_args!("cannot delete {id}"), why);
         let mut tries = 0;
@@ -158,7 +134,7 @@ impl Region {
                             return Err(cannot(&why_left(&stack, &stuck)));
                         }
                         // What we cannot mend, such as an interface of an instance that is ending, may go by itself.
-                        if !self.mend(&stuck).await {
+                        if !self.remove_obstacles(&stuck).await {
                             sleep(Duration::from_secs(2) * tries * tries).await;
                         }
                     } else if shape.may_hold_buckets && !shape.may_retain {
@@ -179,9 +155,9 @@ impl Region {
     }
 
     async fn request_deletion(&self, stack: &Stack) -> Result<()> {
-        tracing::info!("deleting stack {} in {}", stack.name, self.name);
+        tracing::info!("deleting stack {} in {}", stack.name, self.api.region);
         if stack.is_cluster() {
-            match self.request_cluster_deletion(&stack.name).await {
+            match self.pcluster.delete(&stack.name).await {
                 Ok(()) => return Ok(()),
                 // The CLI does no more than this, and a cluster must not outlive a missing or broken CLI.
                 Err(fault) => tracing::warn!("{fault}; deleting its stack instead"),
@@ -206,12 +182,12 @@ impl Region {
     }
 
     /// Whether it removed an obstacle. Each of these resources is the stack's own, and was meant to go.
-    async fn mend(&self, stuck: &[Event]) -> bool {
+    async fn remove_obstacles(&self, stuck: &[Event]) -> bool {
         let mut mended = false;
         for event in stuck.iter().filter(|event| !event.physical_id.is_empty()) {
             let result = match event.resource_type.as_str() {
-                "AWS::S3::Bucket" => self.delete_objects(&event.physical_id, "").await,
-                "AWS::EFS::FileSystem" => self.delete_mount_targets(&event.physical_id).await,
+                "AWS::S3::Bucket" => self.objects.delete_objects(&event.physical_id, "").await,
+                "AWS::EFS::FileSystem" => self.stacks.file_systems.delete_mount_targets(&event.physical_id).await,
                 _ => continue,
             };
             mended |= result.inspect_err(|fault| tracing::warn!("{fault}")).is_ok();
@@ -232,13 +208,13 @@ impl Region {
             if let (true, Some("AWS::S3::Bucket"), Some(bucket)) =
                 (created, resource.resource_type(), resource.physical_resource_id())
             {
-                self.delete_objects(bucket, "").await.ok();
+                self.objects.delete_objects(bucket, "").await.ok();
             }
         }
     }
 
-    async fn read_shape(&self, stack: &Stack) -> Shape {
-        self.read_template(stack).await.as_deref().map_or(Shape::UNKNOWN, Shape::of)
+    async fn read_shape(&self, stack: &Stack) -> TemplateShape {
+        stack.template(&self.api).await.as_deref().map_or(TemplateShape::UNKNOWN, TemplateShape::of)
     }
 }
 

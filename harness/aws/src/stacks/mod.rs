@@ -7,79 +7,82 @@ mod pace;
 mod poller;
 mod protected;
 mod stack;
+mod tagged;
 mod template;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use aws_sdk_cloudformation::types::{Capability, Parameter, StackStatus, Tag};
+use parking_lot::Mutex;
 use shakedown_target::{Fault, Outputs, Phase, Problem, Result, StackFailure, StackSpec, Subject, TemplateSource};
 use tokio::time::Instant;
 
-use self::deleted::Deleted;
+pub use self::delete::StackRemover;
 pub use self::events::explain;
 use self::poller::Poller;
 pub use self::poller::{Operation, Verb};
 pub use self::stack::Stack;
 use self::stack::is_busy;
-pub use self::template::Shape;
+pub use self::tagged::with_tagged_stacks;
+pub use self::template::TemplateShape;
 use crate::api::{Api, CallError};
-use crate::ledger::Kind;
-use crate::lock;
-use crate::region::Region;
+use crate::creations::Creations;
+use crate::file_systems::FileSystemClient;
 
 const CAPABILITIES: [Capability; 3] =
     [Capability::CapabilityIam, Capability::CapabilityNamedIam, Capability::CapabilityAutoExpand];
 
-pub struct Stacks {
+pub struct StackClient {
+    api: Arc<Api>,
+    file_systems: Arc<FileSystemClient>,
     poller: Arc<Poller>,
+    pub creations: Creations,
     /// The stacks that this process has asked something of, by name.
-    known: Mutex<HashMap<String, Known>>,
-    deleted: Deleted,
+    known: Mutex<HashMap<String, KnownStack>>,
 }
 
 #[derive(Clone)]
-struct Known {
+struct KnownStack {
     operation: Operation,
-    shape: Option<Shape>,
+    shape: Option<TemplateShape>,
     /// The stack as the operation left it, and when that was read.
     settled: Option<(Stack, Instant)>,
 }
 
-impl Stacks {
-    pub fn new(api: Arc<Api>) -> Self {
-        Self { poller: Poller::new(api), known: Mutex::default(), deleted: Deleted::default() }
+impl StackClient {
+    pub fn new(api: Arc<Api>, file_systems: Arc<FileSystemClient>) -> Self {
+        let (poller, creations) = (Poller::new(api.clone()), Creations::new(&api.context));
+        Self { api, file_systems, poller, creations, known: Mutex::default() }
     }
 
     /// Notes an operation that CloudFormation has accepted.
-    pub fn began(&self, name: &str, operation: Operation, shape: Option<Shape>) {
-        lock(&self.known).insert(name.into(), Known { operation, shape, settled: None });
+    pub fn began(&self, name: &str, operation: Operation, shape: Option<TemplateShape>) {
+        self.known.lock().insert(name.into(), KnownStack { operation, shape, settled: None });
     }
 
     /// The stack once it rests, or `None` if there is none.
-    pub async fn settled(&self, api: &Api, name: &str) -> Result<Option<Stack>> {
-        let known = lock(&self.known).get(name).map(|known| known.operation.clone());
+    pub async fn settled(&self, name: &str) -> Result<Option<Stack>> {
+        let known = self.known.lock().get(name).map(|known| known.operation.clone());
         let operation = match known {
             Some(operation) => operation,
-            None => match Stack::describe(api, name).await? {
+            None => match Stack::describe(&self.api, name).await? {
                 Some(stack) if is_busy(stack.status.as_str()) => Operation::new(&stack.id, Verb::Update, None),
                 stack => return Ok(stack.filter(|stack| !stack.is_deleted())),
             },
         };
         let stack = self.poller.settle(&operation).await?;
-        if let Some(known) = lock(&self.known).get_mut(name) {
+        if let Some(known) = self.known.lock().get_mut(name) {
             known.settled = stack.clone().map(|stack| (stack, Instant::now()));
         }
         Ok(stack)
     }
-}
 
-impl Region {
     pub async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
         let name = &spec.name;
         self.hide_no_echo(spec).await;
         let (body, url) = body_and_url(&spec.template);
-        let (tags, token) = (self.context.tags(), token());
+        let (tags, token) = (self.api.context.tags(), token());
         let send = || {
             (self.api.cloudformation().create_stack())
                 .stack_name(name)
@@ -93,7 +96,7 @@ impl Region {
                 .disable_rollback(true)
                 .send()
         };
-        tracing::info!("creating stack {name} in {}", self.name);
+        tracing::info!("creating stack {name} in {}", self.api.region);
         let id = match self.api.call("cloudformation:CreateStack", send).await {
             Ok(reply) => reply.stack_id.unwrap_or_else(|| name.clone()),
             // The reply to an earlier try may have been lost.
@@ -101,19 +104,19 @@ impl Region {
                 self.own_stack(name).await?.ok_or_else(|| error.cannot(format_args!("create stack {name}")))?.id
             }
             Err(error) => {
-                self.ledger.failed(Kind::Stack, name, &error);
+                self.creations.failed(name, &error);
                 return Err(refusal(&error, "create", spec));
             }
         };
-        self.ledger.made(Kind::Stack, name, &id);
-        let shape = body.map(Shape::of);
-        self.stacks.began(name, Operation::new(&id, Verb::Create, shape.and_then(|shape| shape.family)), shape);
+        self.creations.made(name, &id);
+        let shape = body.map(TemplateShape::of);
+        self.began(name, Operation::new(&id, Verb::Create, shape.and_then(|shape| shape.family)), shape);
         Ok(())
     }
 
     pub async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
         let name = &spec.name;
-        let stack = self.stacks.settled(&self.api, name).await?;
+        let stack = self.settled(name).await?;
         let stack = stack.ok_or_else(|| Fault::cannot(format_args!("wait for stack {name}"), "it was deleted"))?;
         tracing::info!("stack {name} is {}", stack.status);
         if !stack.succeeded() {
@@ -142,7 +145,7 @@ impl Region {
                 .retain_except_on_create(true)
                 .send()
         };
-        tracing::info!("updating stack {name} in {}", self.name);
+        tracing::info!("updating stack {name} in {}", self.api.region);
         match self.api.call("cloudformation:UpdateStack", send).await {
             Ok(_) => {}
             Err(error) if error.is("TokenAlreadyExistsException") => {}
@@ -151,16 +154,16 @@ impl Region {
             }
             Err(error) => return Err(refusal(&error, "update", spec)),
         }
-        self.stacks.began(name, Operation::update(&before, None), Some(Shape::UNKNOWN));
+        self.began(name, Operation::update(&before, None), Some(TemplateShape::UNKNOWN));
         self.await_stack(spec).await
     }
 
     pub async fn existing_stack(&self, name: &str) -> Result<Outputs> {
         let unusable = |why| {
             Phase::Provisioning(Subject::SharedStack)
-                .fault(Problem::WrongAnswer, format!("cannot use stack {name} in {}: {why}", self.name))
+                .fault(Problem::WrongAnswer, format!("cannot use stack {name} in {}: {why}", self.api.region))
         };
-        let stack = self.stacks.settled(&self.api, name).await?.ok_or_else(|| unusable("it does not exist".into()))?;
+        let stack = self.settled(name).await?.ok_or_else(|| unusable("it does not exist".into()))?;
         match stack.status {
             StackStatus::UpdateRollbackComplete | StackStatus::ImportRollbackComplete => {
                 self.outputs(stack, Subject::SharedStack).await
@@ -170,14 +173,18 @@ impl Region {
         }
     }
 
+    async fn outputs(&self, stack: Stack, subject: Subject) -> Result<Outputs> {
+        self.file_systems.add_facts(&stack.id, stack.outputs, &stack.parameter_values, subject).await
+    }
+
     /// The stack of this name, if this run made it.
     pub async fn own_stack(&self, name: &str) -> Result<Option<Stack>> {
-        Ok(self.find_stack(name).await?.filter(|stack| stack.tags.run() == Some(&self.context.id)))
+        Ok(self.find_stack(name).await?.filter(|stack| stack.tags.run() == Some(&self.api.context.id)))
     }
 
     pub async fn find_stack(&self, name: &str) -> Result<Option<Stack>> {
         let look = |id: Option<String>| async move { Stack::describe(&self.api, id.as_deref().unwrap_or(name)).await };
-        self.ledger.find(Kind::Stack, name, look).await
+        self.creations.find(name, look).await
     }
 
     /// Only CloudFormation can read a template that is given by URL.
@@ -188,10 +195,10 @@ impl Region {
             Ok(summary) => (summary.parameters().iter())
                 .filter(|parameter| parameter.no_echo == Some(true))
                 .filter_map(|parameter| spec.parameters.get(parameter.parameter_key()?))
-                .for_each(|value| self.context.secrets.add(value)),
+                .for_each(|value| self.api.context.secrets.add(value)),
             Err(error) => {
                 tracing::warn!("every parameter of {} is hidden, since any may be NoEcho: {error}", spec.name);
-                spec.parameters.values().for_each(|value| self.context.secrets.add(value));
+                spec.parameters.values().for_each(|value| self.api.context.secrets.add(value));
             }
         }
     }

@@ -4,12 +4,13 @@
 //! never taken for an outcome: it only has the stack described.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_cloudformation::types::{StackStatus, StackSummary};
 use aws_smithy_types::DateTime;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use shakedown_target::Result;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
@@ -17,10 +18,9 @@ use tokio::time::{Instant, sleep_until};
 use super::pace::{LISTING_GAP, pause};
 use super::stack::{Stack, is_busy};
 use crate::api::Api;
-use crate::lock;
 
 /// For how long after a request CloudFormation may still describe the stack as it was before.
-const LAG: Duration = Duration::from_secs(30);
+const STALE_DESCRIPTION_WINDOW: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {
@@ -60,7 +60,7 @@ impl Operation {
     }
 
     fn has_ended(&self, stack: Option<&Stack>) -> bool {
-        let may_lag = self.since.elapsed() < LAG;
+        let may_lag = self.since.elapsed() < STALE_DESCRIPTION_WINDOW;
         match stack {
             Some(stack) if is_busy(stack.status.as_str()) => false,
             Some(stack) => !(may_lag && self.before == Some((stack.status.clone(), stack.updated))),
@@ -109,14 +109,14 @@ impl Poller {
         };
         let went_through = stack.as_ref().map_or(operation.verb == Verb::Delete, Stack::succeeded);
         if let Some(family) = operation.family.filter(|_| went_through) {
-            lock(&self.state).usual.insert((operation.verb, family), operation.since.elapsed());
+            self.state.lock().usual.insert((operation.verb, family), operation.since.elapsed());
         }
         Ok(stack)
     }
 
     fn watch(self: &Arc<Self>, operation: &Operation) -> oneshot::Receiver<Option<StackStatus>> {
         let (waiter, told) = oneshot::channel();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.watches.push(Watch { operation: operation.clone(), looked: Instant::now(), waiter });
         match std::mem::replace(&mut state.running, true) {
             true => self.arrival.notify_one(),
@@ -137,7 +137,7 @@ impl Poller {
 
     /// `None`, and the poller stops, when nobody is waiting.
     fn next_due(&self) -> Option<Instant> {
-        let State { watches, running, listed, usual } = &mut *lock(&self.state);
+        let State { watches, running, listed, usual } = &mut *self.state.lock();
         watches.retain(|watch| !watch.waiter.is_closed());
         *running = !watches.is_empty();
         let due = |Watch { operation, looked, .. }: &Watch| {
@@ -154,7 +154,7 @@ impl Poller {
     async fn poll(&self) {
         let started = Instant::now();
         let (ids, deleting) = {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             state.listed = Some(started);
             let operations = || state.watches.iter().map(|watch| &watch.operation);
             let ids: Vec<_> = operations().map(|operation| operation.stack_id.clone()).collect();
@@ -163,7 +163,7 @@ impl Poller {
         let statuses = self.list(&ids, deleting).await;
 
         // Meanwhile watches were only added, at the end.
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let later = state.watches.split_off(ids.len());
         for watch in std::mem::replace(&mut state.watches, later) {
             match statuses.get(&watch.operation.stack_id) {

@@ -1,7 +1,7 @@
 //! What must stay for a stack that is tagged `DO-NOT-DELETE`. With no journal, only the stacks can say what they use.
 
-use super::Stack;
-use crate::region::Region;
+use super::stack::Stack;
+use crate::api::Api;
 
 /// CloudFormation shows this in place of a `NoEcho` parameter's value.
 const HIDDEN: &str = "****";
@@ -9,14 +9,14 @@ const HIDDEN: &str = "****";
 const SHORTEST_ID: usize = 6;
 
 /// A stack that must stay.
-pub struct Spared<'a> {
+pub struct ProtectedStack<'a> {
     pub stack: &'a Stack,
     pub run: &'a str,
     /// Its parameters and its template. `None` if they do not show all that it uses.
     text: Option<String>,
 }
 
-impl Spared<'_> {
+impl ProtectedStack<'_> {
     /// Whether it may use a key pair or a placement group.
     pub fn may_use(&self, name: &str, run: &str) -> bool {
         self.text.as_ref().map_or(self.run == run, |text| text.contains(name))
@@ -38,25 +38,18 @@ impl Spared<'_> {
     }
 }
 
-impl Region {
-    /// The protected ones among these stacks, each with its run, and those that they are built on.
-    pub(super) async fn spared_among<'a>(&self, stacks: Vec<(&'a Stack, &'a str)>) -> Vec<Spared<'a>> {
-        let (mut found, mut others): (Vec<_>, Vec<_>) = stacks.into_iter().partition(|(stack, _)| stack.tags.protect());
-        let mut spared = vec![];
-        while let Some((stack, run)) = found.pop() {
-            // A cluster keeps its configuration in S3.
-            let is_legible = !stack.is_cluster() && !stack.parameter_values.iter().any(|value| value == HIDDEN);
-            let template = if is_legible { self.read_template(stack).await } else { None };
-            let user =
-                Spared { stack, run, text: template.map(|text| text + "\n" + &stack.parameter_values.join("\n")) };
-            found.extend(others.extract_if(.., |(other, run)| user.may_be_built_on(other, run)));
-            spared.push(user);
-        }
-        spared
+/// The protected ones among these stacks, each with its run, and those that they are built on.
+pub(super) async fn spared_among<'a>(api: &Api, stacks: Vec<(&'a Stack, &'a str)>) -> Vec<ProtectedStack<'a>> {
+    let (mut found, mut others): (Vec<_>, Vec<_>) = stacks.into_iter().partition(|(stack, _)| stack.tags.protect());
+    let mut spared = vec![];
+    while let Some((stack, run)) = found.pop() {
+        // A cluster keeps its configuration in S3.
+        let is_legible = !stack.is_cluster() && !stack.parameter_values.iter().any(|value| value == HIDDEN);
+        let template = if is_legible { stack.template(api).await } else { None };
+        let user =
+            ProtectedStack { stack, run, text: template.map(|text| text + "\n" + &stack.parameter_values.join("\n")) };
+        found.extend(others.extract_if(.., |(other, run)| user.may_be_built_on(other, run)));
+        spared.push(user);
     }
-
-    pub(super) async fn read_template(&self, stack: &Stack) -> Option<String> {
-        let send = || self.api.cloudformation().get_template().stack_name(&stack.id).send();
-        self.api.call("cloudformation:GetTemplate", send).await.ok()?.template_body
-    }
+    spared
 }

@@ -65,8 +65,14 @@ impl Stack {
         Ok(stacks.into_iter().map(Self::from).filter(|stack| !stack.nested && !stack.is_deleted()).collect())
     }
 
+    /// `None` if it cannot be read.
+    pub async fn template(&self, api: &Api) -> Option<String> {
+        let send = || api.cloudformation().get_template().stack_name(&self.id).send();
+        api.call("cloudformation:GetTemplate", send).await.ok()?.template_body
+    }
+
     pub fn is_cluster(&self) -> bool {
-        self.tags.get("parallelcluster:cluster-name") == Some(&self.name)
+        self.tags.get(shakedown_pcluster::CLUSTER_NAME_TAG) == Some(&self.name)
     }
 
     pub fn is_deleted(&self) -> bool {

@@ -5,14 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::poller::Family;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct TemplateShape {
     pub family: Option<Family>,
     /// Deleting the stack may leave some of its resources.
     pub may_retain: bool,
     pub may_hold_buckets: bool,
 }
 
-impl Shape {
+impl TemplateShape {
     pub const UNKNOWN: Self = Self { family: None, may_retain: true, may_hold_buckets: true };
     pub const CLUSTER: Self = Self { family: Some(Family::Cluster), ..Self::UNKNOWN };
 

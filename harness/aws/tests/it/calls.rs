@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use shakedown_target::{Cause, Removal, ReservationSpec, Resource, Target};
+use shakedown_target::{Account, Cause, Cleanup, NodeAccess, Removal, ReservationSpec, Reservations, Resource, Stacks};
 
 use crate::fake::{Cloud, Mishap, THROTTLING};
 use crate::reservations::{request, reservation};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use shakedown_aws::Aws;
-use shakedown_target::{Cause, Target};
+use shakedown_target::{Cause, Clusters, Stacks};
 use tempfile::TempDir;
 
 use crate::fake::{Cloud, Plan};

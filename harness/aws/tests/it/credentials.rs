@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use shakedown_aws::{Aws, AwsSettings, Credential};
-use shakedown_target::Target;
+use shakedown_target::{Account, NodeAccess, Runner, Stacks};
 
 use crate::fake::{Cloud, DENIAL, Plan};
 use crate::*;

@@ -3,6 +3,7 @@
 
 mod calls;
 mod clusters;
+mod conformance;
 mod credentials;
 mod fake;
 mod file_systems;
@@ -18,7 +19,7 @@ use std::path::Path;
 
 use shakedown_aws::AwsSettings;
 use shakedown_target::{
-    ClusterRef, ClusterSpec, Outputs, Resource, RunContext, StackFailure, StackSpec, Target, TemplateSource,
+    ClusterRef, ClusterSpec, Outputs, Resource, RunContext, StackFailure, StackSpec, Stacks, TemplateSource,
 };
 
 const REGION: &str = "us-east-1";
@@ -48,7 +49,7 @@ fn stack(name: &str) -> Resource {
     Resource::Stack { region: REGION.into(), name: name.into() }
 }
 
-async fn create(aws: &impl Target, spec: &StackSpec) -> Result<Outputs, StackFailure> {
+async fn create(aws: &impl Stacks, spec: &StackSpec) -> Result<Outputs, StackFailure> {
     aws.submit_stack(spec).await?;
     aws.await_stack(spec).await
 }

@@ -6,7 +6,10 @@ use std::process::Command;
 use aws_credential_types::Credentials;
 use serde_json::json;
 use shakedown_aws::{Aws, AwsSettings, Credential, Metric, Unit};
-use shakedown_target::{Cause, ClusterSpec, HttpRequest, Outputs, Removal, Signing, Target};
+use shakedown_target::{
+    Account, Catalogue, Cause, Cleanup, ClusterSpec, Clusters, HttpRequest, NodeAccess, Objects, Outputs, Removal,
+    Runner, Signing,
+};
 use shakedown_testkit::Moto;
 use tempfile::TempDir;
 
@@ -14,7 +17,7 @@ use crate::*;
 
 const ROLE: &str = "arn:aws:iam::222222222222:role/tests";
 
-fn aws_on(moto: &Moto, folder: &Path, settings: AwsSettings, credentials: Vec<Credential>) -> Aws {
+pub fn aws_on(moto: &Moto, folder: &Path, settings: AwsSettings, credentials: Vec<Credential>) -> Aws {
     let endpoint = moto.endpoint.clone();
     Aws::new(context(RUN, folder), settings, credentials, None).with_loader(move || {
         let keys = Credentials::new(Moto::ACCESS_KEY, Moto::SECRET_KEY, None, None, "test");

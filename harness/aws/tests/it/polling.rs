@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use shakedown_aws::Aws;
-use shakedown_target::{Removal, Resource, StackSpec, Target};
+use shakedown_target::{Cleanup, Removal, Resource, StackSpec, Stacks};
 
 use crate::fake::{Cloud, DENIAL, Mishap, Plan};
 use crate::*;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shakedown_target::{Removal, Resource, StackSpec, Target};
+use shakedown_target::{Cleanup, NodeAccess, Removal, Reservations, Resource, StackSpec, Stacks};
 use tokio::time::{sleep, timeout};
 
 use crate::fake::{Cloud, DENIAL, FileSystem, Mishap, Obstacle, Plan};
@@ -19,7 +19,7 @@ async fn created(plan: Plan, template: &str) -> (Cloud, shakedown_aws::Aws) {
     (cloud, aws)
 }
 
-async fn assert_removed(cloud: &Cloud, aws: &impl Target) {
+async fn assert_removed(cloud: &Cloud, aws: &impl Cleanup) {
     assert_eq!(aws.remove(&stack("web"), RUN).await, Ok(Removal::Gone));
     assert_eq!(cloud.world().status("web"), "DELETE_COMPLETE");
 }

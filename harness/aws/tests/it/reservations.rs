@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use shakedown_suite::Platform;
-use shakedown_target::{Cause, Removal, ReservationSpec, Resource, Target};
+use shakedown_target::{Catalogue, Cause, Cleanup, NodeAccess, Removal, ReservationSpec, Reservations, Resource};
 
 use crate::fake::{Cloud, Mishap, Reservation, date};
 use crate::*;

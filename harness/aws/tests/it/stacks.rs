@@ -1,7 +1,7 @@
 //! Creating and updating stacks, and what is said when that fails.
 
 use futures::future::join_all;
-use shakedown_target::{Cause, Removal, StackSpec, Target, TemplateSource};
+use shakedown_target::{Cause, Cleanup, Removal, StackSpec, Stacks, TemplateSource};
 
 use crate::fake::{Cloud, DENIAL, Failure, Mishap, Plan};
 use crate::*;

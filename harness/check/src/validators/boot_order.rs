@@ -12,13 +12,13 @@ use shakedown_input::Diagnostic;
 use shakedown_input::template::Resource;
 use shakedown_scenario::{Scenario, StackTemplate};
 
-use crate::framework::Out;
+use crate::collector::Findings;
 
 const WAIT_CONDITION: &str = "AWS::CloudFormation::WaitCondition";
 
 type Names<'a> = BTreeSet<&'a str>;
 
-pub(super) fn route_first(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Out<'_>) {
+pub(super) fn route_first(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Findings<'_>) {
     let resources = &template.declares.resources;
     let waits =
         |resource: &Resource| resource.type_name == WAIT_CONDITION || resource.body.get("CreationPolicy").is_some();

@@ -3,9 +3,10 @@
 use shakedown_input::Diagnostic;
 use shakedown_suite::{Axis, Facts, Place};
 
-use crate::framework::{Case, Out};
+use crate::collector::Findings;
+use crate::request::Case;
 
-pub(super) fn region(case: &Case<'_>, out: &mut Out<'_>) {
+pub(super) fn region(case: &Case<'_>, out: &mut Findings<'_>) {
     let facts = &case.request.project.facts;
     for name in case.cell.place.regions().into_iter().filter(|name| !facts.is_region(name)) {
         out.error(match case.cell.place {
@@ -40,22 +41,22 @@ pub(super) fn has_the_form_of_an_instance_type(name: &str) -> bool {
     name.split_once('.').is_some_and(|(family, size)| is_word(family) && is_word(size))
 }
 
-pub(super) fn instance_type(case: &Case<'_>, out: &mut Out<'_>) {
+pub(super) fn instance_type(case: &Case<'_>, out: &mut Findings<'_>) {
     if let Some(name) = case.cell.instance.as_ref().filter(|name| !has_the_form_of_an_instance_type(name)) {
         let fault = case.fault(Some(Axis::Instances), format!("`{name}` is not an instance type"));
         out.error(fault.help("write one such as `c5.xlarge`; a logical name needs `--instance-types-data`"));
     }
 }
 
-pub(super) fn os(case: &Case<'_>, out: &mut Out<'_>) {
+pub(super) fn os(case: &Case<'_>, out: &mut Findings<'_>) {
     known(case, Axis::Oss, ("OS", "ssh_users"), case.request.project.facts.oses(), out);
 }
 
-pub(super) fn scheduler(case: &Case<'_>, out: &mut Out<'_>) {
+pub(super) fn scheduler(case: &Case<'_>, out: &mut Findings<'_>) {
     known(case, Axis::Schedulers, ("scheduler", "schedulers"), case.request.project.facts.schedulers(), out);
 }
 
-fn known(case: &Case<'_>, axis: Axis, (what, setting): (&str, &str), names: Vec<&str>, out: &mut Out<'_>) {
+fn known(case: &Case<'_>, axis: Axis, (what, setting): (&str, &str), names: Vec<&str>, out: &mut Findings<'_>) {
     if let Some(name) = case.cell.value(axis).filter(|name| !names.contains(name)) {
         let help = format!("use one of {}, or add it to `facts.{setting}` in shakedown.toml", names.join(", "));
         out.error(case.fault(Some(axis), format!("`{name}` is not a known {what}")).help(help).suggest(name, names));

@@ -8,20 +8,18 @@ mod scenario;
 mod templates;
 mod urls;
 
-use shakedown_input::Diagnostic;
 use shakedown_scenario::{Scenario, StackTemplate};
 
-use crate::framework::{Case, Out, Request};
-use crate::lookups::Lookups;
-use crate::{Level, Options};
+use crate::collector::Findings;
+use crate::request::{Case, Request};
 
 /// What a validator looks at.
 pub(crate) enum Check {
-    Cell(fn(&Case<'_>, &mut Out<'_>)),
+    Cell(fn(&Case<'_>, &mut Findings<'_>)),
     /// A stack that some cell needs, by its name: once, however many do.
-    Stack(fn(&Scenario, &str, &StackTemplate, &mut Out<'_>)),
+    Stack(fn(&Scenario, &str, &StackTemplate, &mut Findings<'_>)),
     /// The command line.
-    Run(fn(&Request<'_>, &mut Out<'_>)),
+    Run(fn(&Request<'_>, &mut Findings<'_>)),
 }
 
 /// The URL validators have the types that `pcluster` gives its own.
@@ -47,23 +45,3 @@ pub(crate) const VALIDATORS: [(&str, Check); 20] = [
     ("ZoneValidator", Check::Cell(offers::zone)),
     ("InstanceOfferingValidator", Check::Cell(offers::instance_types)),
 ];
-
-/// A question whose answer may need the network.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Probe {
-    Url(urls::Readable),
-    Zone(offers::ZoneExists),
-    Offer(offers::Offered),
-}
-
-type Verdict = Option<(Level, Diagnostic)>;
-
-impl Probe {
-    pub async fn run(&self, lookups: &Lookups<'_>, options: &Options) -> Verdict {
-        match self {
-            Self::Url(probe) => probe.run(lookups, options).await,
-            Self::Zone(probe) => probe.run(lookups).await,
-            Self::Offer(probe) => probe.run(lookups).await,
-        }
-    }
-}

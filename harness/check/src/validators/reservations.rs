@@ -4,9 +4,10 @@ use itertools::Itertools;
 use shakedown_suite::{Axis, Platform, ReservationKind};
 use shakedown_target::TargetKind;
 
-use crate::framework::{Case, Out};
+use crate::collector::Findings;
+use crate::request::Case;
 
-pub(super) fn fit(case: &Case<'_>, out: &mut Out<'_>) {
+pub(super) fn fit(case: &Case<'_>, out: &mut Findings<'_>) {
     let Some(request) = case.cell.place.reservation().filter(|_| !case.skipped) else { return };
     let mut warn = |what: String, help: &str| {
         out.warn(case.fault(Some(Axis::Regions), format!("`{}` {what}", request.variable)).help(help));

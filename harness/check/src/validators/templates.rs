@@ -1,14 +1,15 @@
 //! A template fits CloudFormation's limits, leaves no snapshot, and gets the parameters that it declares.
 
-use shakedown_input::{Diagnostic, Located};
-use shakedown_scenario::{Action, Scenario, StackTemplate, Step, Text};
+use shakedown_input::Diagnostic;
+use shakedown_scenario::{Scenario, StackTemplate};
 
-use crate::framework::{Case, Out};
+use crate::collector::Findings;
+use crate::request::Case;
 
 const MAX_TEMPLATE_BYTES: usize = 1_000_000;
 const MAX_VALUE_BYTES: usize = 4096;
 
-pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Out<'_>) {
+pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Findings<'_>) {
     let declares = &template.declares;
     for (what, count, limit) in [
         ("bytes", declares.size, MAX_TEMPLATE_BYTES),
@@ -24,7 +25,7 @@ pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut 
 }
 
 /// A stack's events do not tell of a final snapshot, so it would be a leak that no run names.
-pub(super) fn snapshots(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Out<'_>) {
+pub(super) fn snapshots(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Findings<'_>) {
     for (name, resource) in &template.declares.resources {
         let by_default = match resource.type_name.as_str() {
             "AWS::RDS::DBCluster" => true,
@@ -38,14 +39,12 @@ pub(super) fn snapshots(_: &Scenario, _: &str, template: &StackTemplate, out: &m
     }
 }
 
-pub(super) fn parameter_names(scenario: &Scenario, name: &str, template: &StackTemplate, out: &mut Out<'_>) {
+pub(super) fn parameter_names(scenario: &Scenario, name: &str, template: &StackTemplate, out: &mut Findings<'_>) {
     let (stack, declared, path) = (&scenario.stacks[name], &template.declares.parameters, template.path.display());
-    let mut given: Vec<_> = stack.parameters.iter().collect();
-    for steps in [&scenario.steps, &scenario.on_failure, &scenario.finally] {
-        updates(scenario, steps, name, &mut given);
-    }
-    for (key, value) in given.into_iter().filter(|(key, _)| !declared.contains_key(*key)) {
-        let fault = Diagnostic::new(format!("{path} has no parameter `{key}`")).at(&value.location);
+    let at_creation = stack.parameters.iter().map(|(key, value)| (key, &value.location));
+    let given = at_creation.chain(scenario.needs.stacks[name].updated_parameters.iter().map(|(key, at)| (key, at)));
+    for (key, at) in given.filter(|(key, _)| !declared.contains_key(*key)) {
+        let fault = Diagnostic::new(format!("{path} has no parameter `{key}`")).at(at);
         out.error(fault.suggest(key, declared.keys()));
     }
     for (key, parameter) in
@@ -56,29 +55,7 @@ pub(super) fn parameter_names(scenario: &Scenario, name: &str, template: &StackT
     }
 }
 
-/// Adds the parameters that steps give to a stack when they update it.
-fn updates<'a>(
-    scenario: &'a Scenario,
-    steps: &'a [Located<Step>],
-    stack: &str,
-    given: &mut Vec<(&'a String, &'a Located<Text>)>,
-) {
-    let (mut pending, mut seen) = (vec![steps], std::collections::HashSet::new());
-    while let Some(steps) = pending.pop() {
-        for step in steps.iter().filter(|step| seen.insert(&step.location)) {
-            match &step.action {
-                Action::UpdateStack(update) if *update.name == stack && !update.expect_failure.is_expected() => {
-                    given.extend(&update.parameters)
-                }
-                Action::Steps(steps) => pending.push(steps),
-                Action::Use { file, .. } => pending.push(&scenario.step_file(file).steps),
-                _ => {}
-            }
-        }
-    }
-}
-
-pub(super) fn parameter_values(case: &Case<'_>, out: &mut Out<'_>) {
+pub(super) fn parameter_values(case: &Case<'_>, out: &mut Findings<'_>) {
     let Some(scenario) = case.scenario else { return };
     for (name, values) in
         case.rehearsal.stacks.iter().filter(|(name, _)| !scenario.stacks[*name].expect_failure.is_expected())

@@ -9,8 +9,9 @@ mod urls;
 use std::path::Path;
 
 use shakedown_check::{Options, Report, Request, Scenarios, check};
-use shakedown_scenario::{InstallOptions, Project};
+use shakedown_scenario::Project;
 use shakedown_suite::{Cell, Inputs, Suite};
+use shakedown_target::InstallOptions;
 
 const STEPS: &str = "steps: [{run: 'true'}]\n";
 
@@ -54,7 +55,7 @@ impl Fixture {
             std::fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        let project = Project::new(folder.path());
+        let project = Project::new(folder.path(), &shakedown_pcluster::ParallelCluster);
         let suite = Suite::load(&folder.path().join("suite.yaml"), &self.inputs).unwrap();
         let (cells, scenarios) = Scenarios::select(&project, &suite.cells, &self.inputs.selection).unwrap();
         let request = Request {

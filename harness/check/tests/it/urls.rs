@@ -64,7 +64,9 @@ fn the_local_target_says_that_it_did_not_try_s3() {
 
 #[test]
 fn a_finding_shows_neither_the_query_nor_the_user_of_a_url() {
-    fixture("", &script("http://me:secret@host/a?sig=secret"), "{}").check().finds(&["`http://host/a?…` must"]);
+    let checked = fixture("", &script("http://me:hunter2@host/a?sig=hunter2"), "{}").check();
+    let checked = checked.finds(&["`http://host/a?…` must"]);
+    assert!(!format!("{} {:?}", checked.text, checked.report.findings).contains("hunter2"), "{}", checked.text);
 }
 
 #[test]

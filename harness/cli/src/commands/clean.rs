@@ -161,7 +161,7 @@ async fn expired(args: Args, settings: &Settings, options: &RunOptions) -> Resul
     };
     let target = open_target(kind, settings, options, &context);
     let Expired { removable: found, spared, faults: unsearched } =
-        shakedown_engine::expired(&*target, &regions, now).await;
+        shakedown_engine::expired(&*target.cleanup, &regions, now).await;
     unsearched.iter().for_each(|fault| complain("error", fault));
     found
         .iter()
@@ -173,7 +173,7 @@ async fn expired(args: Args, settings: &Settings, options: &RunOptions) -> Resul
         (0, _) => say!("Nothing that was found on the {kind} target has expired."),
         (count, false) => say!("Expired: {count}. Add --yes to remove them."),
         (_, true) => {
-            for (tagged, removal) in shakedown_engine::remove_expired(&*target, found).await {
+            for (tagged, removal) in shakedown_engine::remove_expired(&*target.cleanup, found).await {
                 match removal {
                     Ok(Removal::Gone) => say!("gone: {}", tagged.resource),
                     Ok(Removal::Protected) => say!("kept, for a DO-NOT-DELETE tag: {}", tagged.resource),

@@ -21,7 +21,7 @@ pub async fn run(args: Args) -> Result {
             &launch.project,
             job.cell.clone(),
             stand_in.clone(),
-            launch.target.kind(),
+            launch.target.kind,
             history.duration(&job.cell),
         );
         guessed += 1;
@@ -34,8 +34,8 @@ pub async fn run(args: Args) -> Result {
     }
     let (cells, demands): (Vec<_>, Vec<_>) =
         jobs.iter().filter_map(|job| Some((job.cell.clone(), job.demand()?))).unzip();
-    say!("On the {} target. Cells that it would not attempt: {}.", launch.target.kind(), jobs.len() - cells.len());
-    let limits = launch.options.limits(&*launch.target);
+    say!("On the {} target. Cells that it would not attempt: {}.", launch.target.kind, jobs.len() - cells.len());
+    let limits = launch.options.limits(&launch.target);
     say!("{}", forecast::render(&cells, &demands, &limits, &launch.settings.prices).trim_end());
     Ok(0)
 }

@@ -66,7 +66,7 @@ pub async fn run(args: Args) -> Result {
             let (region, bastion) = (attempt.site.region.clone(), kept.bastion.as_ref().map(hop).transpose()?);
             let cluster = ClusterRef { region, name: cluster, user, key, bastion, logs: logs.clone() };
             let role = [("head", Role::Head), ("login", Role::Login)].into_iter().find(|(role, _)| *role == name);
-            let nodes = target.nodes(&cluster, role.map_or(Role::Compute, |(_, role)| role)).await?;
+            let nodes = target.clusters.nodes(&cluster, role.map_or(Role::Compute, |(_, role)| role)).await?;
             let names = nodes.iter().map(|node| format!(" {}", node.name)).join("");
             let node = nodes
                 .into_iter()
@@ -74,6 +74,6 @@ pub async fn run(args: Args) -> Result {
             node.ok_or_else(|| Refusal::new(format!("no node `{name}` is running. There are:{names}")))?
         }
     };
-    node.route.proxy = node.route.proxy.or_else(|| target.proxy(node.route.hops.first()?));
+    node.route.proxy = node.route.proxy.or_else(|| target.access.proxy(node.route.hops.first()?));
     Err(Refusal::new(format!("cannot run ssh: {}", interactive(&node, &logs, &args.command).exec())))
 }

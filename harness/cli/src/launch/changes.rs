@@ -147,10 +147,10 @@ impl Changes {
 /// These paths, and all that the symbolic links on the way to them and below them lead to.
 fn with_link_targets(mut waiting: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     /// A link into its own folder would lead on for ever.
-    const MOST: usize = 100_000;
+    const MAX_FILES: usize = 100_000;
     let mut all = BTreeSet::new();
     let target_of = |link: &Path| Some(without_dots(&link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?)));
-    while let Some(path) = waiting.pop().filter(|_| all.len() < MOST) {
+    while let Some(path) = waiting.pop().filter(|_| all.len() < MAX_FILES) {
         if all.insert(path.clone()) {
             let on_the_way = path.ancestors().filter_map(|link| Some((link, target_of(link)?)));
             for (link, target) in on_the_way {

@@ -41,7 +41,7 @@ impl Launch {
         rejected.into_iter().for_each(|(cell, finding)| jobs[cell].work = Err(finding.fault()));
         let scenarios = || jobs.iter().flat_map(|job| &job.work).map(|work| &work.scenario);
         if scenarios().any(|scenario| scenario.needs.cluster) {
-            self.target.prepare_clusters().await?;
+            self.target.clusters.prepare_clusters().await?;
         }
 
         let shown = runs::folder(self.options.output_dir(), &self.context.id);
@@ -49,7 +49,7 @@ impl Launch {
         let file = self
             .make_folder(&selected)
             .map_err(|error| Refusal::new(format!("cannot write {}: {error}", shown.display())))?;
-        if options.key.is_none() && scenarios().any(|scenario| scenario.needs.name("key_name")) {
+        if options.key.is_none() && scenarios().any(|scenario| scenario.needs.key_pair) {
             options.key = Some(self.make_key().await?);
         }
         let journal = self.start_journal(file, selected, &shown)?;
@@ -58,11 +58,11 @@ impl Launch {
 
         let (target, context, project) = (self.target.clone(), self.context.clone(), self.project.clone());
         let setup = Setup { journal: journal.clone(), target, context, project, options };
-        shakedown_engine::run(setup, jobs, self.options.limits(&*self.target), signal).await;
+        shakedown_engine::run(setup, jobs, self.options.limits(&self.target), signal).await;
         // A shard's report does not compare it with the other shards of its own run.
         let sharded = journal.with_run(|run| run.info.shard.is_some());
         let history = if sharded {
-            History::load(self.options.output_dir(), self.target.kind(), Some(&self.context.id))
+            History::load(self.options.output_dir(), self.target.kind, Some(&self.context.id))
         } else {
             history
         };
@@ -96,7 +96,7 @@ impl Launch {
     async fn require_credentials(&self, jobs: &[Job]) -> Result<()> {
         let places =
             jobs.iter().filter(|job| job.work.is_ok()).filter_map(|job| job.cell.place.regions().first().copied());
-        let asks = places.unique().map(|region| self.target.account(region).boxed()).collect_vec();
+        let asks = places.unique().map(|region| self.target.account.account(region).boxed()).collect_vec();
         if !asks.is_empty() {
             select_ok(asks).await?;
         }
@@ -132,7 +132,7 @@ impl Launch {
         let (shard, shard_group) = origin.shard.unzip();
         let info = RunInfo {
             id: self.context.id.clone(),
-            target: self.target.kind(),
+            target: self.target.kind,
             expires: self.context.expires,
             suite: origin.suite,
             variables: unsigned(origin.variables)?,

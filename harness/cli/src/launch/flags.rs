@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use shakedown_check::Scenarios;
-use shakedown_engine::{BUCKET_STACK, VPC_STACK};
+use shakedown_engine::StackKey;
 use shakedown_input::Diagnostic;
 use shakedown_scenario::Scenario;
 use shakedown_suite::Cell;
@@ -26,7 +26,7 @@ impl Launch {
             let all = tests.filter_map(|cell| scenarios.get(&cell.test).cloned().or_else(|| load(cell)));
             let mut known: BTreeSet<_> =
                 all.flat_map(|scenario| scenario.stacks.keys().cloned().collect_vec()).collect();
-            known.extend([VPC_STACK, BUCKET_STACK].map(str::to_owned));
+            known.extend([StackKey::Vpc, StackKey::Bucket].map(|key| key.to_string()));
             if let Some((name, _)) = options.stack.iter().find(|(name, _)| !known.contains(name)) {
                 let unknown = Diagnostic::new(format!("`--stack {name}=...`: no scenario has a stack `{name}`"));
                 return Err(unknown.suggest(name, &known).into());

@@ -27,7 +27,7 @@ pub fn reuse(launch: &Launch, cells: &mut [Cell], options: &mut Options) -> Resu
         );
         return options.key.as_ref().map(drop).ok_or_else(|| Refusal::new(unknown));
     };
-    if run.info.target != launch.target.kind() {
+    if run.info.target != launch.target.kind {
         return Err(Refusal::new(format!("the cluster `{name}` is on the {} target", run.info.target)));
     }
     let cluster = Resource::Cluster { region: site.region.clone(), name: name.clone() };
@@ -51,7 +51,8 @@ pub fn reuse(launch: &Launch, cells: &mut [Cell], options: &mut Options) -> Resu
         options.key = Some(Key::Given { name, path: key_path(&folder, &kept)? });
     }
     options.unique = Some(name.clone());
-    options.existing = kept.stacks.into_iter().chain(std::mem::take(&mut options.existing)).collect();
+    let kept_stacks = kept.stacks.into_iter().map(|(key, stack)| (key.as_str().into(), stack));
+    options.existing = kept_stacks.chain(std::mem::take(&mut options.existing)).collect();
     Ok(())
 }
 

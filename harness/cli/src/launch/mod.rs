@@ -55,7 +55,7 @@ pub struct Launch {
     pub options: RunOptions,
     pub project: Arc<Project>,
     pub context: RunContext,
-    pub target: Arc<dyn Target>,
+    pub target: Target,
 }
 
 /// The cells of a run, and where they come from.
@@ -75,15 +75,10 @@ pub struct Origin {
     pub rerun_of: Option<String>,
 }
 
-pub fn open_target(
-    kind: TargetKind,
-    settings: &Settings,
-    options: &RunOptions,
-    context: &RunContext,
-) -> Arc<dyn Target> {
+pub fn open_target(kind: TargetKind, settings: &Settings, options: &RunOptions, context: &RunContext) -> Target {
     match kind {
-        TargetKind::Local => Arc::new(Local::new(context.clone(), settings.local.clone())),
-        TargetKind::Aws => Arc::new(open_aws(settings, options, context)),
+        TargetKind::Local => Local::new(context.clone(), settings.local.clone()).into_target(),
+        TargetKind::Aws => open_aws(settings, options, context).into_target(),
     }
 }
 
@@ -177,7 +172,7 @@ impl Launch {
             };
             Ok(types.map_err(|refusal| refusal.message)?.into_iter().map(offered).collect())
         };
-        (self.target.kind() == TargetKind::Aws).then(|| Arc::new(ask) as Offerings)
+        (self.target.kind == TargetKind::Aws).then(|| Arc::new(ask) as Offerings)
     }
 
     pub async fn list_external_variants(&self, cells: Vec<Cell>, scenarios: &Scenarios) -> Result<Vec<Cell>> {
@@ -189,7 +184,7 @@ impl Launch {
                 return Ok(vec![cell]);
             };
             let scratch = tempfile::tempdir()?;
-            let listed = external_variants(&self.project, external, &cell, self.target.kind(), scratch.path()).await;
+            let listed = external_variants(&self.project, external, &cell, self.target.kind, scratch.path()).await;
             listed.map_err(|fault| {
                 Refusal::new(self.context.secrets.redact(&format!("{}: {fault}\n{}", cell.id, fault.detail)))
             })
@@ -211,7 +206,7 @@ impl Launch {
             suite: selected.suite.as_ref(),
             cells: &selected.cells,
             scenarios: &selected.scenarios,
-            target: Some(&*self.target),
+            target: Some(&self.target),
             install: &options.install(),
             options: &checks,
         };
@@ -219,13 +214,13 @@ impl Launch {
     }
 
     pub fn history(&self) -> History {
-        History::load(self.options.output_dir(), self.target.kind(), None)
+        History::load(self.options.output_dir(), self.target.kind, None)
     }
 
     pub fn jobs(&self, selected: &Selected, history: &History) -> Vec<Job> {
         let job = |cell: &Cell| match selected.scenarios.get(&cell.test) {
             Some(scenario) => {
-                Job::new(&self.project, cell.clone(), scenario.clone(), self.target.kind(), history.duration(cell))
+                Job::new(&self.project, cell.clone(), scenario.clone(), self.target.kind, history.duration(cell))
             }
             None => Job {
                 cell: cell.clone(),

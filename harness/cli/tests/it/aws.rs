@@ -24,6 +24,7 @@ HeadNode:
 {% if slow is defined %}
 DevSettings: {Timeouts: {HeadNodeBootstrapTimeout: 60}}
 {% endif %}
+LoginNodes: {Pools: [{Name: pool, Count: 1, InstanceType: c5.xlarge}]}
 Scheduling:
   Scheduler: slurm
   SlurmQueues:

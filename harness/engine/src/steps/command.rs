@@ -1,8 +1,7 @@
 //! Runs a step's command on its nodes, and judges what came of it.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::Path;
+use std::path::PathBuf;
 
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -10,43 +9,52 @@ use shakedown_journal::{Cause, Fault, Secrets};
 use shakedown_scenario::{Scope, Script, Source, Step, Traced};
 use shakedown_target::{Command, Node, Output, Phase, Problem, Result, Stream};
 
-use super::Frame;
-use super::coverage::Coverage;
+use super::frame::Frame;
 use super::judge::{judge, tail};
 use super::nodes::{Selected, describe};
-use crate::attempt::{Attempt, cannot_write};
+use crate::attempt::AttemptContext;
+use crate::coverage::Coverage;
+use crate::files::append;
 
 /// How many nodes a command runs on at once.
 const AT_ONCE: usize = 32;
 
-impl Attempt {
-    pub(super) async fn run(&mut self, step: &Step, script: &Script, frame: &mut Frame) -> Result<()> {
-        self.trail.last_step.command = [&script.source].into_iter().chain(frame.env.values()).join("\n");
-        let Selected { nodes, several } = self.select(frame).await?;
-        let (log, supply) = (self.step_log()?, self.supply.clone());
-        let secrets = &supply.engine.context.secrets;
-        let mut command = Command {
-            script: script.strict.clone(),
-            env: BTreeMap::new(),
-            folder: self.workspace()?,
-            log: log.clone(),
-        };
+pub(super) struct CommandStep<'a> {
+    pub attempt: &'a AttemptContext,
+    pub step: &'a Step,
+    pub script: &'a Script,
+    pub folder: PathBuf,
+    pub log: PathBuf,
+    pub view: Scope,
+}
+
+impl CommandStep<'_> {
+    /// Puts its output and captures in the frame, and adds the end of each node's output to `printed`.
+    pub async fn run(
+        self,
+        Selected { nodes, several }: Selected,
+        frame: &mut Frame,
+        coverage: &mut Coverage,
+        printed: &mut String,
+    ) -> Result<()> {
+        let Self { attempt, step, script, folder, log, view } = self;
+        let secrets = attempt.secrets();
+        let mut command = Command { script: script.strict.clone(), env: BTreeMap::new(), folder, log: log.clone() };
         if nodes.contains(&None) {
-            supply.enter(Phase::Connecting);
-            command.env = supply.engine.target.runner_env(&supply.region).await?;
-            supply.enter(Phase::Running);
+            attempt.activity.enter(Phase::Connecting);
+            command.env = attempt.target().runner.runner_env(&attempt.region).await?;
+            attempt.activity.enter(Phase::Running);
         }
         command.env.extend(frame.env.clone());
 
-        let (shell, view) = (self.shell.clone(), self.view(frame));
         let runs = nodes.into_iter().map(|node| {
-            let (mut command, shell, supply) = (command.clone(), shell.clone(), supply.clone());
+            let mut command = command.clone();
             if let Some(node) = node.as_ref().filter(|_| several) {
                 command.log.set_extension(format!("{}.log", node.name));
             }
             async move {
-                let run = shell.run(node.as_ref(), &command);
-                let output = if let Some(node) = &node { supply.on_node(&*shell, node, run).await } else { run.await };
+                let run = attempt.shell.run(node.as_ref(), &command);
+                let output = if let Some(node) = &node { attempt.activity.on_node(node, run).await } else { run.await };
                 (output, node)
             }
         });
@@ -58,7 +66,7 @@ impl Attempt {
                 let shown = [("stdout", &output.stdout), ("stderr", &output.stderr)]
                     .map(|(heading, stream)| tail(heading, stream.shown(), secrets));
                 let shown = shown.iter().filter(|text| !text.is_empty()).join("\n");
-                self.trail.last_step.output.push_str(&shown);
+                printed.push_str(&shown);
                 if several {
                     append(&log, &format!("== {name} exited {}\n{shown}\n", output.exit_code))?;
                 }
@@ -66,7 +74,7 @@ impl Attempt {
                 if !several {
                     frame.scope.add(&names);
                 }
-                let judged = judge_output(step, script, &output, names.over(&view), secrets, &mut self.trail.coverage);
+                let judged = judge_output(step, script, &output, names.over(&view), secrets, coverage);
                 let judged = if node.is_none() { unless_the_runner_fell_short(judged, step, &output) } else { judged };
                 judged.map_err(|fault| {
                     fault.detail(format!("on {name}, which exited {}", output.exit_code)).detail(shown)
@@ -116,7 +124,8 @@ fn judge_output(
     coverage: &mut Coverage,
 ) -> Result<Scope> {
     if output.exit_code != 0 && !step.expect.iter().any(|expect| expect.reads(&["exit_code"])) {
-        let name = step.name.as_ref().and_then(|name| name.as_literal()).map_or_else(|| step.label(), str::to_owned);
+        let name =
+            step.name.as_ref().and_then(|name| name.as_literal()).map_or_else(|| step.declare().label, str::to_owned);
         let fault = Phase::Running.fault(Problem::WrongAnswer, format!("{name}: exited {}", output.exit_code));
         return Err(fault.detail(tail("run", &script.source, secrets)));
     }
@@ -148,9 +157,4 @@ fn unless_the_runner_fell_short(judged: Result<Scope>, step: &Step, output: &Out
         }
         None => judged,
     }
-}
-
-pub(super) fn append(log: &Path, text: &str) -> Result<()> {
-    let file = std::fs::File::options().append(true).create(true).open(log);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(cannot_write(log))
 }

@@ -5,8 +5,8 @@ use shakedown_journal::{Fault, Secrets};
 use shakedown_scenario::{Evaluation, Expr, Scope, Step};
 use shakedown_target::{Phase, Problem, Result};
 
-use super::coverage::Coverage;
-use super::evaluation_fault;
+use crate::coverage::Coverage;
+use crate::evaluation::evaluation_fault;
 
 /// Output is shown in at most this many lines and bytes.
 const TAIL_LINES: usize = 40;

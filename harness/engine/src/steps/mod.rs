@@ -2,62 +2,69 @@
 
 mod actions;
 mod command;
-mod coverage;
+mod frame;
+mod http;
 mod judge;
 mod nodes;
-mod trail;
+mod reboot;
+mod recorder;
 mod workspace;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use shakedown_input::{Located, Period};
-use shakedown_journal::{Cause, Fault, StepStatus};
-use shakedown_scenario::{Action, EvalError, Repeat, Scope, Step, Text, Value, Wait};
-use shakedown_target::{Phase, Problem, Result};
+use shakedown_journal::{Cause, Fault, Outcome, StepStatus};
+use shakedown_scenario::{Action, Repeat, Scope, Step, Value};
+use shakedown_target::{FailedStep, Phase, Problem, Result, Shortage};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-pub(crate) use self::trail::Trail;
-pub(crate) use self::workspace::read_clean;
-use crate::attempt::Attempt;
+pub(crate) use self::frame::Frame;
+use self::recorder::StepRecorder;
+use self::workspace::Workspace;
+use crate::attempt::AttemptContext;
+use crate::coverage::Coverage;
+use crate::evaluation::{cannot_evaluate, duration, render};
+use crate::provision::{CellCluster, Provisioner};
+use crate::time_limit::TimeLimit;
 
 const EVERY: Duration = Duration::from_secs(5);
 /// A try that is under way when `within` ends may take this much longer.
 const OVERTIME: Duration = Duration::from_secs(30);
 
-/// What a list of steps passes from one to the next.
-#[derive(Clone, Default)]
-pub(crate) struct Frame {
-    /// Captures, parameters, and the last output.
-    pub scope: Scope,
-    pub node: Option<String>,
-    pub env: BTreeMap<String, String>,
+pub(crate) struct StepRunner<'a> {
+    attempt: &'a AttemptContext,
+    provisioner: Provisioner<'a>,
+    recorder: StepRecorder<'a>,
+    workspace: Workspace<'a>,
+    coverage: Coverage,
+    has_begun: bool,
+    /// What the last action did, should the attempt fail at it.
+    last_step: FailedStep,
 }
 
-pub(crate) fn render(text: &Located<Text>, scope: &Scope) -> Result<String> {
-    text.render(scope).map_err(|error| evaluation_fault("", &error).at(&text.location))
-}
+impl<'a> StepRunner<'a> {
+    pub fn new(attempt: &'a AttemptContext) -> Self {
+        Self {
+            attempt,
+            provisioner: Provisioner::new(attempt),
+            recorder: StepRecorder::new(attempt),
+            workspace: Workspace::new(attempt),
+            coverage: Coverage::new(attempt.target().kind, attempt.engine.project.cluster_format),
+            has_begun: false,
+            last_step: FailedStep::default(),
+        }
+    }
 
-/// "WHAT: ERROR", or the error alone.
-pub(crate) fn evaluation_fault(what: impl std::fmt::Display, error: &EvalError) -> Fault {
-    let problem = match error {
-        EvalError::BadScenario(_) => Problem::BadScenario,
-        EvalError::BadValue(_) => Problem::WrongAnswer,
-    };
-    Phase::Evaluating.fault(problem, format!("{what}: {error}").trim_start_matches(": "))
-}
+    pub async fn set_up(&mut self) -> Result<()> {
+        self.provisioner.set_up(&mut self.coverage).await
+    }
 
-fn duration(wait: &Wait, scope: &Scope) -> Result<Duration> {
-    wait.evaluate(scope).map_err(|error| evaluation_fault("", &error))
-}
-
-impl Attempt {
     /// Runs the steps in order, until one fails.
-    pub fn steps<'a>(&'a mut self, steps: &'a [Located<Step>], frame: &'a mut Frame) -> BoxFuture<'a, Result<()>> {
+    pub fn run<'s>(&'s mut self, steps: &'s [Located<Step>], frame: &'s mut Frame) -> BoxFuture<'s, Result<()>> {
         Box::pin(async move {
             for step in steps {
-                self.trail.began = true;
+                self.has_begun = true;
                 self.step(step, frame).await.map_err(|fault| fault.at(&step.location))?;
             }
             Ok(())
@@ -65,35 +72,80 @@ impl Attempt {
     }
 
     /// All that a step's expressions see.
-    fn view(&self, frame: &Frame) -> Scope {
-        frame.scope.over(&self.scope)
+    pub fn view(&self, frame: &Frame) -> Scope {
+        frame.scope.over(&self.provisioner.scope())
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub fn cluster(&self) -> &CellCluster<'a> {
+        &self.provisioner.cluster
+    }
+
+    /// For an attempt in which nothing failed.
+    pub fn verdict(&self) -> Result<()> {
+        self.coverage.verdict()
+    }
+
+    /// Journals the steps that a time limit or an interruption cut short.
+    pub fn fail_open_steps(&mut self) {
+        self.recorder.close_steps(0);
+    }
+
+    /// Lets the `undo`s that are declared by now run with the rest of the teardown.
+    pub fn release_undos(&mut self) {
+        self.workspace.release_undos();
+    }
+
+    /// The lack of capacity that kept away the nodes which the last step waited for.
+    pub async fn shortage_at_last_step(&mut self, timed_out: bool) -> Option<Shortage> {
+        self.last_step.waited |= timed_out;
+        self.provisioner.cluster.shortage(&self.last_step).await
+    }
+
+    /// The fault for a time limit that struck. It takes the blame of whatever it cut short.
+    pub async fn timed_out(&self, limit: &TimeLimit, summary: String) -> Fault {
+        let AttemptContext { activity, region, engine, .. } = self.attempt;
+        let summary = format!("{summary} at: {}", activity.description());
+        let fault = match (limit.lost_to_suspension(), self.recorder.try_just_before()) {
+            (Some(suspended), _) => suspended.detail(summary),
+            (None, Some(before)) if before.outcome() == Outcome::Failed => {
+                Phase::Running.fault(Problem::TimeLimit, summary)
+            }
+            (None, Some(before)) => Fault { summary, detail: String::new(), ..before.clone() },
+            (None, None) => match activity.phase_or_outage(&*engine.target.account, region).await {
+                Ok(phase) => phase.fault(Problem::TimeLimit, summary),
+                Err(why) => Phase::Connecting.fault(Problem::NoAnswer, format!("{summary}: {why}")),
+            },
+        };
+        self.recorder.explain(fault)
     }
 
     async fn step(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
         let view = self.view(frame);
-        let mut wanted = !matches!(&step.action, Action::DeleteStack(name) if self.supply.own_stack(name).is_none());
-        if let Some(condition) = &step.condition {
-            let unclear =
-                |error| evaluation_fault(format_args!("cannot evaluate `{condition}`"), &error).at(&condition.location);
-            if !condition.evaluate(&view).boolean().map_err(unclear)? {
-                self.trail.coverage.left_out_by(condition, &view);
-                wanted = false;
-            }
+        let mut wanted =
+            !matches!(&step.action, Action::DeleteStack(name) if self.attempt.resources.own_stack(name).is_none());
+        if let Some(condition) = &step.condition
+            && !condition.evaluate(&view).boolean().map_err(cannot_evaluate(condition, condition))?
+        {
+            self.coverage.left_out_by(condition, &view);
+            wanted = false;
         }
         if !wanted {
-            self.trail.coverage.skipped_a_step = true;
+            self.coverage.skipped_a_step = true;
             // Its name may hold values that only exist when it runs.
             let name = step.name.as_ref().map(|name| name.render(&view).unwrap_or_else(|_| name.to_string()));
-            self.open_step(name.unwrap_or_else(|| step.label()), step);
-            self.close_step(StepStatus::Skipped);
+            self.recorder.open_step(name.unwrap_or_else(|| step.declare().label), step);
+            self.recorder.close_step(StepStatus::Skipped);
             if !matches!(step.action, Action::Judge) {
                 frame.scope.forget_output();
             }
             return Ok(());
         }
-        let Some((item, list)) = &step.each else { return self.once(step, frame, None).await };
-        let unclear = |error| evaluation_fault(format_args!("cannot evaluate `{list}`"), &error).at(&list.location);
-        let items = list.evaluate(&view).items().map_err(unclear)?;
+        let Some((item, list)) = &step.each else { return self.for_item(step, frame, None).await };
+        let items = list.evaluate(&view).items().map_err(cannot_evaluate(list, list))?;
         if items.is_empty() {
             let summary = format!("`{list}` is empty, so the step would check nothing");
             return Err(Phase::Evaluating.fault(Problem::WrongAnswer, summary));
@@ -103,8 +155,8 @@ impl Attempt {
         for traced in items {
             let value = traced.value.clone();
             frame.scope.bind(item, traced);
-            result = self.once(step, frame, Some(&value)).await.map_err(|fault| {
-                let shown = self.supply.engine.context.secrets.redact(&value.to_string());
+            result = self.for_item(step, frame, Some(&value)).await.map_err(|fault| {
+                let shown = self.attempt.secrets().redact(&value.to_string());
                 let shown: String = shown.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(100).collect();
                 Fault { summary: format!("{} (for {item} = {shown})", fault.summary), ..fault }
             });
@@ -117,17 +169,17 @@ impl Attempt {
     }
 
     /// The step for one item, with all its tries.
-    async fn once(&mut self, step: &Located<Step>, frame: &mut Frame, item: Option<&Value>) -> Result<()> {
+    async fn for_item(&mut self, step: &Located<Step>, frame: &mut Frame, item: Option<&Value>) -> Result<()> {
         let view = self.view(frame);
         let name = match (&step.name, item) {
             (Some(name), _) if name.as_literal().is_none() => render(name, &view)?,
             (name, item) => {
-                let name = name.as_ref().map_or_else(|| step.label(), ToString::to_string);
+                let name = name.as_ref().map_or_else(|| step.declare().label, ToString::to_string);
                 item.map_or(name.clone(), |item| format!("{name} ({item})"))
             }
         };
         let outer = (frame.node.clone(), frame.env.clone());
-        let depth = self.open_step(name.clone(), step);
+        let depth = self.recorder.open_step(name.clone(), step);
         let result = async {
             if let Some(node) = &step.node {
                 frame.node = Some(render(node, &view)?);
@@ -136,12 +188,12 @@ impl Attempt {
                 frame.env.insert(key.clone(), render(text, &view)?);
             }
             if let Some(undo) = &step.undo {
-                self.declare_undo(&name, &undo.strict, &frame.env)?;
+                self.workspace.declare_undo(&name, &undo.strict, &frame.env)?;
             }
             let Some(limit) = step.timeout.as_ref().map(|limit| duration(limit, &view)).transpose()? else {
                 return self.tries(step, frame, &view).await;
             };
-            let limit = self.supply.time_limit(limit);
+            let limit = self.attempt.time_limit(limit);
             match timeout(limit.length, self.tries(step, frame, &view)).await {
                 Ok(tried) => tried,
                 Err(_) => {
@@ -151,8 +203,8 @@ impl Attempt {
         };
         let result = result.await;
         (frame.node, frame.env) = outer;
-        self.close_steps(depth + 1);
-        self.close_step(if result.is_ok() { StepStatus::Passed } else { StepStatus::Failed });
+        self.recorder.close_steps(depth + 1);
+        self.recorder.close_step(if result.is_ok() { StepStatus::Passed } else { StepStatus::Failed });
         result
     }
 
@@ -160,30 +212,30 @@ impl Attempt {
         let (length, every, until_it_passes) = match &step.repeat {
             // The step inside that failed has said how often it was tried.
             Repeat::Once if matches!(step.action, Action::Steps(_) | Action::Use { .. }) => {
-                return self.act(step, frame).await;
+                return self.try_once(step, frame).await;
             }
-            Repeat::Once => return self.act(step, frame).await.map_err(|fault| fault.detail("tries: 1")),
+            Repeat::Once => return self.try_once(step, frame).await.map_err(|fault| fault.detail("tries: 1")),
             Repeat::Eventually { within, every } => (within, every, true),
             Repeat::Consistently { lasting, every } => (lasting, every, false),
         };
         let length = duration(length, view)?;
         let every = every.as_ref().map_or(Ok(EVERY), |every| duration(every, view))?.max(Duration::from_millis(10));
-        let (window, before, mark) = (self.supply.time_limit(length), frame.clone(), self.trail.mark());
+        let (window, before, mark) = (self.attempt.time_limit(length), frame.clone(), self.recorder.mark());
         for tries in 1.. {
             let begun = Instant::now();
-            self.trail.retry(&mark, tries);
+            self.recorder.begin_try(&mark, tries);
             // Each try starts from the same captures, so that one which adds to a list adds once.
             frame.clone_from(&before);
             let result = match until_it_passes {
-                true => match timeout_at(window.end().max(begun) + OVERTIME, self.act(step, frame)).await {
+                true => match timeout_at(window.end().max(begun) + OVERTIME, self.try_once(step, frame)).await {
                     Ok(result) => result,
                     Err(_) => {
                         Err(self.timed_out(&window, format!("a try was still running after {}", Period(length))).await)
                     }
                 },
-                false => self.act(step, frame).await,
+                false => self.try_once(step, frame).await,
             };
-            self.close_steps(mark.depth);
+            self.recorder.close_steps(mark.depth);
             let counted = |fault: Fault| {
                 let elapsed = Period(Duration::from_secs(window.started.elapsed().as_secs()));
                 fault.detail(format!("tries: {tries} in {elapsed}"))
@@ -194,10 +246,10 @@ impl Attempt {
                 Ok(()) if until_it_passes || begun >= end => break,
                 Ok(()) => {}
                 Err(fault) if !until_it_passes || !may_pass_later(&fault) => return Err(counted(fault)),
-                Err(fault) if Instant::now() < end => self.trail.remember(fault),
+                Err(fault) if Instant::now() < end => self.recorder.try_failed(fault),
                 Err(fault) => {
-                    self.trail.last_step.waited = true;
-                    let suspended = window.spoiled();
+                    self.last_step.waited = true;
+                    let suspended = window.lost_to_suspension();
                     return Err(counted(
                         suspended.map_or(fault.clone(), |it| it.detail(fault.summary).detail(fault.detail)),
                     ));

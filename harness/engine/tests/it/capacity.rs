@@ -5,13 +5,13 @@ use shakedown_journal::{Cause, Outcome};
 use shakedown_suite::ReservationKind::{self, Grouped, OnDemand};
 use shakedown_suite::{Place, Platform};
 use shakedown_target::Block;
+use shakedown_testkit::memory::{Cloud, Luck, Op, START, Thing, ThingKind};
 
-use crate::cloud::{Cloud, Kind, Luck, Op, START, Thing};
 use crate::field_cases::unlucky;
 use crate::trial::*;
 
 fn clusters(cloud: &Cloud) -> Vec<Thing> {
-    cloud.state().things.iter().filter(|thing| matches!(thing.kind, Kind::Cluster { .. })).cloned().collect()
+    cloud.state().things.iter().filter(|thing| matches!(thing.kind, ThingKind::Cluster { .. })).cloned().collect()
 }
 
 fn calls(cloud: &Cloud, op: Op, what: &str) -> Vec<String> {
@@ -28,7 +28,7 @@ async fn a_test_that_outlasts_its_reservations_hours_has_the_end_date_extended()
     assert_eq!(plan([cell("cluster", variable("V", OnDemand, 3))]).run(&cloud).await.tidy_exit(), 0);
     let cluster = clusters(&cloud).remove(0);
     let state = cloud.state();
-    let Kind::Reservation { until, .. } = state.things[3].kind else { panic!("the reservation is made first") };
+    let ThingKind::Reservation { until, .. } = state.made("seats")[0].kind else { panic!("it is no reservation") };
     let end = START + cluster.gone.unwrap();
     assert!(end > START + mins(180) && until > end && until < end + mins(60));
 }
@@ -57,7 +57,7 @@ async fn seven_cells_run_two_at_a_time_in_the_one_zone_with_capacity_and_in_its_
     let at_once = |time| clusters.iter().filter(|it| it.created <= time && Some(time) < it.gone).count();
     assert_eq!(clusters.iter().map(|cluster| at_once(cluster.created)).max(), Some(2));
     let state = cloud.state();
-    let reservation = state.things.iter().find(|thing| matches!(thing.kind, Kind::Reservation { .. })).unwrap();
+    let reservation = state.things.iter().find(|thing| matches!(thing.kind, ThingKind::Reservation { .. })).unwrap();
     assert!(clusters.iter().all(|cluster| cluster.uses.contains(&reservation.uses[0])));
 }
 
@@ -70,7 +70,15 @@ async fn the_parts_of_a_variable_land_in_one_zone_or_not_at_all() {
     let trial = plan([cell("cluster", Place::Reserved(request))]).run(&cloud).await;
     assert_eq!((trial.tidy_exit(), zones(&trial, 0)), (0, vec!["us-east-1-az2".into()]));
     let state = cloud.state();
-    assert!(state.things[3].gone.unwrap() < state.things[4].created, "the first zone's part is held on");
+    let in_zone = |zone: &str| {
+        let is_there =
+            |thing: &&Thing| matches!(&thing.kind, ThingKind::Reservation { seats, .. } if seats.zone == zone);
+        state.things.iter().find(is_there).unwrap()
+    };
+    assert!(
+        in_zone("us-east-1-az1").gone.unwrap() < in_zone("us-east-1-az2").created,
+        "the first zone's part is held on"
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,9 +5,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use shakedown_journal::Cause;
 use shakedown_journal::Outcome::{Error, Failed, Flaky, Passed};
+use shakedown_testkit::memory::{Call, Cloud, Luck, Op};
 
-use crate::account::Accident;
-use crate::cloud::{Call, Cloud, Luck, Op};
 use crate::trial::*;
 
 /// Only the calls of this kind have this luck, and only the first `times` of them.
@@ -107,8 +106,7 @@ async fn twenty_cells_get_one_shared_stack_which_goes_after_the_last_of_them_and
 async fn cleaning_one_run_leaves_a_live_one_untouched() {
     let cloud = Cloud::calm();
     let cells = [cell("storage", region())];
-    let crash = Some(Accident::Crash { line: 14, surviving: 0 });
-    let mut dead = Plan { accident: crash, ..plan(cells.clone()) }.run(&cloud).await;
+    let mut dead = plan(cells.clone()).crashing_in_its_steps().await.run(&cloud).await;
     assert!(!dead.left().is_empty());
     let clean = async {
         tokio::time::sleep(Duration::from_secs(600)).await;

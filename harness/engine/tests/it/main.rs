@@ -1,8 +1,9 @@
 //! The real engine under tokio's paused time, against a model of a cloud that notes every broken promise.
 
-mod account;
 mod capacity;
-mod cloud;
+mod commands;
+mod conformance;
+mod disk;
 mod field_cases;
 mod simulation;
 mod teardown;

@@ -11,9 +11,9 @@ use shakedown_engine::Key;
 use shakedown_journal::{Cause, Fate, Outcome};
 use shakedown_suite::{Place, Platform, ReservationKind};
 use shakedown_target::Block;
+use shakedown_testkit::memory::{Call, Cloud, Luck, Op, START};
 
-use crate::account::Accident;
-use crate::cloud::{Call, Cloud, Luck, Op, START};
+use crate::disk::Accident;
 use crate::trial::*;
 
 fn seeds(default: u64) -> Range<u64> {

@@ -2,11 +2,11 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use shakedown_engine::{expired, remove_expired};
-use shakedown_journal::{Cause, Fate, Outcome};
+use shakedown_journal::{Cause, Event, Fate, Outcome};
 use shakedown_suite::ReservationKind::{Grouped, OnDemand};
+use shakedown_testkit::memory::{Cloud, Luck, Op, name_of};
 
-use crate::account::Accident;
-use crate::cloud::{Cloud, Luck, Op};
+use crate::disk::Accident;
 use crate::field_cases::unlucky;
 use crate::trial::*;
 
@@ -71,8 +71,10 @@ async fn a_signal_cancels_the_reservation_runs_finally_and_asks_for_deletion_wit
 #[tokio::test(start_paused = true)]
 async fn a_journal_that_cannot_be_written_stops_the_run_and_what_exists_is_removed() {
     let cloud = Cloud::calm();
-    let trial =
-        Plan { accident: Some(Accident::DiskFull { line: 9 }), ..plan([cell("chain", region())]) }.run(&cloud).await;
+    let plan = plan([cell("chain", region())]);
+    let line =
+        plan.line_of(|event| matches!(event, Event::Intent { resource, .. } if name_of(resource).ends_with("top")));
+    let trial = Plan { accident: Some(Accident::DiskFull { line: line.await }), ..plan }.run(&cloud).await;
     assert!(trial.fault(0).summary.starts_with("cannot write the journal"));
     assert_eq!((trial.tidy_exit(), cloud.state().made("base").len()), (3, 1));
     assert!(cloud.state().made("top").is_empty());
@@ -100,7 +102,7 @@ async fn clean_refuses_another_account_and_does_nothing_when_repeated() {
     let mut trial = plan.run(&cloud).await;
     let own = std::mem::replace(&mut cloud.state().account, "222222222222".into());
     assert!(trial.clean(None).await.unwrap_err().summary.contains("222222222222"));
-    assert_eq!(trial.run.resources[0].fate, Fate::Kept);
+    assert_eq!(trial.run.resources.iter().map(|record| &record.fate).dedup().collect_vec(), [&Fate::Kept]);
 
     cloud.state().account = own;
     trial.clean(None).await.unwrap();
@@ -112,14 +114,13 @@ async fn clean_refuses_another_account_and_does_nothing_when_repeated() {
 #[tokio::test(start_paused = true)]
 async fn tags_alone_remove_an_expired_run_in_order_and_spare_a_younger_one() {
     let cloud = Cloud::calm();
-    let crashed = async |id, hours| {
-        let (accident, time_limit) = (Some(Accident::Crash { line: 26, surviving: 0 }), Duration::from_hours(hours));
-        Plan { id, accident, time_limit, ..plan([cell("storage", variable("V", Grouped, 3))]) }.run(&cloud).await
-    };
+    let crashing = plan([cell("storage", variable("V", Grouped, 3))]).crashing_in_its_steps().await;
+    let crashed =
+        async |id, hours| Plan { id, time_limit: Duration::from_hours(hours), ..crashing.clone() }.run(&cloud).await;
     let (old, young) = (crashed("old", 1).await, crashed("young", 24).await);
     assert_eq!((old.left().len(), young.left().len()), (8, 8));
     tokio::time::sleep(Duration::from_hours(5)).await;
-    let (account, ..) = process(&cloud, "", false, None);
+    let account = old.later();
     let now = cloud.state().now();
     let found = expired(&account, &REGIONS.map(String::from), now).await.removable;
     assert!(remove_expired(&account, found).await.iter().all(|(_, removal)| removal.is_ok()));

@@ -12,15 +12,17 @@ use shakedown_engine::{Job, Key, Options, Setup, TEARDOWN};
 use shakedown_journal::{
     Ending, Event, Fate, Fault, Journal, Listener, Outcome, Resource, ResourceRecord, Run, RunInfo, Secrets, TargetKind,
 };
+use shakedown_pcluster::ParallelCluster;
 use shakedown_scenario::{Project, Scenario};
 use shakedown_scheduler::Limits;
 use shakedown_suite::{Cell, Place, Platform, ReservationKind, ReservationPart, ReservationRequest, Test};
 use shakedown_target::RunContext;
+use shakedown_testkit::memory::{Cloud, MemoryTarget, START, name_of};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-use crate::account::{Accident, Account, Disk};
-use crate::cloud::{Cloud, START, name_of};
+use crate::commands::SimulatedProject;
+use crate::disk::{Accident, Disk};
 
 pub const REGIONS: [&str; 2] = ["us-east-1", "eu-west-1"];
 /// The type of the reserved cells. The others have another, and so consume no reservation.
@@ -34,7 +36,8 @@ stacks: {api: {template: shared.yaml, share: region}}"#;
 
 static PROJECT: LazyLock<Arc<Project>> = LazyLock::new(|| {
     let external = Some(shakedown_input::yaml::from_str(EXTERNAL, "shakedown.toml").unwrap());
-    Project { external, ..Project::new(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/project")) }.into()
+    Project { external, ..Project::new(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/project"), &ParallelCluster) }
+        .into()
 });
 static SCENARIOS: LazyLock<BTreeMap<&str, Arc<Scenario>>> = LazyLock::new(|| {
     let load = |name| (name, Scenario::load(&PROJECT, &test(name)).unwrap().into());
@@ -108,6 +111,19 @@ pub struct Trial {
 }
 
 impl Plan {
+    /// The number of the first such line in its journal, when nothing goes wrong.
+    pub async fn line_of(&self, such: impl Fn(&Event) -> bool) -> usize {
+        let cloud = Cloud::calm();
+        self.clone().run(&cloud).await;
+        cloud.state().records[self.id].written.iter().position(|line| such(&line.event)).expect("there is such a line")
+    }
+
+    /// It crashes at the end of its first step, when all its set-up stands.
+    pub async fn crashing_in_its_steps(self) -> Self {
+        let line = self.line_of(|event| matches!(event, Event::StepEnded { .. })).await;
+        Self { accident: Some(Accident::Crash { line, surviving: 0 }), ..self }
+    }
+
     pub async fn run(self, cloud: &Cloud) -> Trial {
         let folder = TempDir::new().unwrap();
         let (started, limit) = (cloud.state().now(), self.time_limit + TEARDOWN);
@@ -127,9 +143,9 @@ impl Plan {
         };
         let jobs = self.cells.iter().enumerate().map(job).collect_vec();
         let cells = jobs.iter().map(|job| job.cell.clone()).collect();
-        let (account, disk, listener) = process(cloud, self.id, true, self.accident);
+        let (memory, disk, listener) = process(cloud, &context, true, self.accident);
         let journal = Arc::new(Journal::start(disk, started, info, cells, Secrets::default(), listener).unwrap());
-        let (target, project) = (Arc::new(account.clone()), PROJECT.clone());
+        let (target, project) = (memory.clone().into_target(), PROJECT.clone());
         let setup =
             Setup { journal: journal.clone(), target, context: context.clone(), project, options: self.options };
         let signal = async {
@@ -139,10 +155,10 @@ impl Plan {
             }
             2
         };
-        let run = account.killed.run_until_cancelled(shakedown_engine::run(setup, jobs, self.limits, signal));
+        let run = memory.killed.run_until_cancelled(shakedown_engine::run(setup, jobs, self.limits, signal));
         timeout(limit + mins(1), run).await.expect("the run outlives its expiry");
         let mut trial = Trial { cloud: cloud.clone(), context, run: journal.with_run(Run::clone), _folder: folder };
-        if !trial.after(&account).await {
+        if !trial.after(&memory).await {
             trial.check_ending();
         }
         trial.check_verdicts();
@@ -166,15 +182,21 @@ fn job((index, wish): (usize, &Wish)) -> Job {
     Job::new(&PROJECT, cell, SCENARIOS[wish.scenario].clone(), TargetKind::Aws, None)
 }
 
-pub fn process(cloud: &Cloud, run: &str, live: bool, accident: Option<Accident>) -> (Account, Box<Disk>, Listener) {
-    let account = Account { cloud: cloud.clone(), run: run.into(), live, killed: Default::default() };
-    let listening = account.clone();
+fn process(
+    cloud: &Cloud,
+    context: &RunContext,
+    live: bool,
+    accident: Option<Accident>,
+) -> (MemoryTarget, Box<Disk>, Listener) {
+    let mut memory = MemoryTarget::new(cloud, context, Arc::new(SimulatedProject));
+    memory.live = live;
+    let listening = memory.clone();
     let listener: Listener = Box::new(move |_, line| {
         if !listening.killed.is_cancelled() {
             listening.cloud.state().records.get_mut(&listening.run).unwrap().known.push(line.clone());
         }
     });
-    (account.clone(), Box::new(Disk { account, accident, lines: 0 }), listener)
+    (memory.clone(), Box::new(Disk { target: memory, accident, lines: 0 }), listener)
 }
 
 impl Drop for Trial {
@@ -191,20 +213,20 @@ impl Drop for Trial {
 
 impl Trial {
     pub async fn clean(&mut self, accident: Option<Accident>) -> Result<(), Fault> {
-        let (account, disk, listener) = process(&self.cloud, &self.context.id, false, accident);
+        let (memory, disk, listener) = process(&self.cloud, &self.context, false, accident);
         let journal = Arc::new(Journal::resume(disk, self.on_disk(), Secrets::default(), listener));
-        let clean = shakedown_engine::clean(journal.clone(), Arc::new(account.clone()), self.context.clone());
+        let clean = shakedown_engine::clean(journal.clone(), memory.clone().into_target(), self.context.clone());
         let result =
-            timeout(TEARDOWN + mins(30), account.killed.run_until_cancelled(clean)).await.expect("`clean` hangs");
+            timeout(TEARDOWN + mins(30), memory.killed.run_until_cancelled(clean)).await.expect("`clean` hangs");
         self.run = journal.with_run(Run::clone);
-        self.after(&account).await;
+        self.after(&memory).await;
         result.unwrap_or(Ok(()))
     }
 
     /// Ends the process, lets the calls in flight land, and says whether it had crashed.
-    async fn after(&mut self, account: &Account) -> bool {
-        let crashed = account.killed.is_cancelled();
-        account.killed.cancel();
+    async fn after(&mut self, memory: &MemoryTarget) -> bool {
+        let crashed = memory.killed.is_cancelled();
+        memory.killed.cancel();
         sleep(mins(10)).await;
         if crashed {
             self.run = self.on_disk();
@@ -261,6 +283,11 @@ impl Trial {
             assert!(outcome != Outcome::Passed || checks.len() == 2, "a retry is hidden: {record:#?}");
             assert!(outcome != Outcome::Skipped, "nothing here is to be skipped: {record:#?}");
         }
+    }
+
+    /// The cloud as a later `clean` reaches it.
+    pub fn later(&self) -> MemoryTarget {
+        process(&self.cloud, &self.context, false, None).0
     }
 
     pub fn outcomes(&self) -> Vec<Outcome> {

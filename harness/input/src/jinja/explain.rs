@@ -33,8 +33,8 @@ pub(super) fn explain(error: &Error, sources: &Sources, context: &Value) -> Diag
     if let Some(unreadable) = cause.source().and_then(|source| source.downcast_ref::<Diagnostic>()) {
         return unreadable.clone();
     }
-    let mut diagnostic = Diagnostic::new(reason(cause));
     let name = undefined_name(cause);
+    let mut diagnostic = Diagnostic { is_about_undefined: name.is_some(), ..Diagnostic::new(reason(cause)) };
     if let Some((error, source)) = chain.iter().rev().find_map(|error| Some((error, sources.get(error.name()?)?))) {
         let mut location = match error.range() {
             Some(range) => source.locate(range.start),

@@ -1,10 +1,11 @@
 //! A list with Python's methods. minijinja's own cannot be changed.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind, from_args};
 use minijinja::{Error, ErrorKind, State, Value};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::values::walk;
 
@@ -52,7 +53,7 @@ impl List {
     }
 
     fn items(&self) -> MutexGuard<'_, Vec<Value>> {
-        self.items.lock().unwrap_or_else(PoisonError::into_inner)
+        self.items.lock()
     }
 
     fn admit(&self, state: &mut State, value: &Value) -> Result<Value, Error> {

@@ -1,22 +1,22 @@
 //! Jinja as Python's Jinja2 renders it, within limits, with errors that have their place.
 
-mod depth;
 mod explain;
 mod list;
 mod rendered;
-mod source;
+pub mod syntax;
 mod values;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use parking_lot::Mutex;
 
 pub use explain::reason;
 pub use rendered::Rendered;
-use source::{Indents, Source};
+use syntax::source::{self, Indents, Source};
 
 use crate::text::MAX_MEBIBYTES;
 use crate::{Diagnostic, Location, read_text};
@@ -31,7 +31,7 @@ pub fn environment() -> Environment<'static> {
     let mut env = Environment::new();
     // Without it, a release build would not say which name is undefined.
     env.set_debug(true);
-    env.set_syntax(syntax());
+    env.set_syntax(syntax_config());
     env.set_fuel(Some(FUEL));
     env.set_recursion_limit(RECURSION);
     env.set_undefined_behavior(UndefinedBehavior::SemiStrict);
@@ -41,7 +41,7 @@ pub fn environment() -> Environment<'static> {
     env
 }
 
-fn syntax() -> SyntaxConfig {
+fn syntax_config() -> SyntaxConfig {
     SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
 }
 
@@ -107,12 +107,12 @@ impl Document {
                     return Ok(None);
                 };
                 let (source, code) = prepared.map_err(|cause| Error::from(ErrorKind::BadInclude).with_source(cause))?;
-                loaded.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), source);
+                loaded.lock().insert(name.to_owned(), source);
                 Ok(Some(code))
             }
         });
         let result = env.get_template(MAIN).and_then(|template| template.render_with_spans(context.clone()));
-        let sources = std::mem::take(&mut *loaded.lock().unwrap_or_else(PoisonError::into_inner));
+        let sources = std::mem::take(&mut *loaded.lock());
         match result {
             Ok((text, _)) if text.len() as u64 > MAX_MEBIBYTES << 20 => {
                 let fault = Diagnostic::new(format!("the template renders to more than {MAX_MEBIBYTES} MiB"));

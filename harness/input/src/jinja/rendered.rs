@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use minijinja::{OutputSpan, OutputSpanKind};
 
 use super::Sources;
-use super::source::line_starts;
+use super::syntax::source::line_starts;
 use crate::diagnostic::clipped_line;
 use crate::yaml::{self, Node};
 use crate::{Diagnostic, Location};

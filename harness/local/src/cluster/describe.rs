@@ -4,11 +4,11 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use shakedown_pcluster::replies::{self, Description, Instance, LoginPool, parse_status};
 use shakedown_target::{
-    ClusterAnswer, ClusterRef, Fault, Hop, Node, Phase, Problem, Result, Role, Route, Secrets, Subject,
+    ClusterAnswer, ClusterRef, ClusterStatus, Fault, Hop, Node, Phase, Problem, Result, Role, Route, Secrets, Subject,
 };
 
-use super::config::Config;
 use super::{Cluster, Record};
 use crate::folder::{Folder, POLL};
 use crate::lacking;
@@ -29,101 +29,81 @@ struct Failure {
 }
 
 impl Cluster {
-    pub(super) fn status(&self) -> String {
+    pub(super) fn status(&self) -> ClusterStatus {
         let head = self.instance(&self.head());
         if head.has("failed") && !head.has("ready") {
-            return "CREATE_FAILED".into();
+            return ClusterStatus::CreationFailed;
         }
-        self.folder.read("status").filter(|_| self.is_alive()).unwrap_or("DELETE_IN_PROGRESS".into())
+        self.folder
+            .read("status")
+            .filter(|_| self.is_alive())
+            .map_or(ClusterStatus::Deleting, |word| parse_status(&word))
     }
 
-    pub(super) fn summary(&self, record: &Record) -> Value {
-        json!({
-            "clusterName": record.name,
-            "region": record.region,
-            "clusterStatus": self.status(),
-            "scheduler": { "type": "slurm" },
-        })
+    pub(super) fn summary(&self, record: &Record) -> Description {
+        Description::new(&record.name, &record.region, &record.config, self.status())
     }
 
-    pub(crate) fn describe(&self) -> Result<Value> {
+    pub(crate) fn describe(&self) -> Result<Description> {
         let record: Record = self.folder.load()?;
-        let mut json = self.summary(&record);
-        let status = json["clusterStatus"].as_str().unwrap_or_default().to_owned();
-        json["cloudFormationStackStatus"] = match &status[..] {
-            "CREATE_FAILED" if record.rollback => "ROLLBACK_COMPLETE",
-            other => other,
+        let mut description = Description { creation_time: format!("{:.3}", record.created), ..self.summary(&record) };
+        if record.rollback {
+            description.mark_rolled_back();
         }
-        .into();
-        json["creationTime"] = format!("{:.3}", record.created).into();
-        let tags = record.config["Tags"].as_array().into_iter().flatten();
-        json["tags"] = tags.map(|tag| json!({ "key": tag["Key"], "value": tag["Value"] })).collect();
-        json["computeFleetStatus"] = match &status[..] {
-            "CREATE_IN_PROGRESS" | "CREATE_FAILED" => "UNKNOWN",
-            _ if self.folder.has("protected") => "PROTECTED",
-            _ => "RUNNING",
+        if self.folder.has("protected") {
+            description.mark_protected();
         }
-        .into();
-
         let head = self.instance(&self.head());
         if head.read("state").as_deref() == Some("running") {
             let facts = facts(&head);
-            json["headNode"] = json!({ "state": "running", "privateIpAddress": head.read("address") });
-            for key in ["instanceId", "instanceType", "launchTime"] {
-                json["headNode"][key] = facts[key].clone();
-            }
+            let [id, instance_type, launched] = ["instanceId", "instanceType", "launchTime"]
+                .map(|key| facts[key].as_str().unwrap_or_default().to_owned());
+            description.head_node = Some(Instance::running(id, instance_type, launched, head.read("address")));
         }
-        let config = Config::read(&record.config)?;
-        if !config.pools.is_empty() {
-            let wanted = self.wanted()?;
-            let ready = |node: &str| wanted.iter().any(|(id, name)| name == node && self.instance(id).has("ready"));
-            let pools = config.pools.iter().map(|(pool, count)| {
-                let healthy = config.slots().filter(|slot| std::ptr::eq(slot.group, pool) && ready(&slot.name)).count();
-                let status = if healthy == *count as usize { "active" } else { "pending" };
-                json!({ "poolName": pool.name, "status": status, "healthyNodes": healthy })
-            });
-            json["loginNodes"] = pools.collect();
+        let config = record.model()?;
+        let wanted = if config.pools.is_empty() { Default::default() } else { self.wanted()? };
+        let is_ready = |node: &str| wanted.iter().any(|(id, name)| name == node && self.instance(id).has("ready"));
+        for (pool, count) in &config.pools {
+            let healthy = config.nodes().filter(|node| std::ptr::eq(node.group, pool) && is_ready(&node.name)).count();
+            description.login_nodes.push(LoginPool::new(&pool.name, healthy, *count as usize));
         }
-        if status == "CREATE_FAILED" {
-            json["failures"] = json!([self.failure().describe()]);
+        if description.status() == ClusterStatus::CreationFailed {
+            description.failures.push(self.failure().describe());
         }
-        Ok(json)
+        Ok(description)
     }
 
     pub(crate) async fn settled(&self) -> Result<ClusterAnswer> {
         let wait = async {
             // What a failure took away should be gone by the time that anybody looks.
-            let busy = |status: String| {
-                status.ends_with("_IN_PROGRESS") || (status == "CREATE_FAILED" && self.is_reconciled() == Ok(false))
+            let busy = |status: ClusterStatus| {
+                status.is_in_progress() || status == ClusterStatus::CreationFailed && self.is_reconciled() == Ok(false)
             };
             while self.is_alive() && busy(self.status()) {
                 tokio::time::sleep(POLL).await;
             }
         };
         let late = tokio::time::timeout(BOOTSTRAP, wait).await.is_err();
-        let json = self.describe()?;
-        let name = json["clusterName"].as_str().unwrap_or_default();
-        let failed = |summary: String| Some(Phase::Provisioning(Subject::Cluster).fault(Problem::WrongAnswer, summary));
-        let (fault, reason) = match json["clusterStatus"].as_str().unwrap_or_default() {
+        let description = self.describe()?;
+        let (name, json) = (&description.cluster_name, json!(description));
+        let failed = |summary: String| Phase::Provisioning(Subject::Cluster).fault(Problem::WrongAnswer, summary);
+        let (fault, reason) = match description.status() {
             _ if late => (failed(format!("cluster {name} did not settle in 30 minutes")), String::new()),
-            "CREATE_COMPLETE" | "UPDATE_COMPLETE" => return Ok(ClusterAnswer::good(json)),
-            "DELETE_IN_PROGRESS" => {
+            ClusterStatus::Created | ClusterStatus::Updated => return Ok(ClusterAnswer::good(json)),
+            ClusterStatus::Deleting => {
                 return Err(Fault::cannot(format_args!("await cluster {name}"), "it is being removed"));
             }
-            status => {
-                let Failure { code, reason, node, log } = self.failure();
+            _ => {
+                let (Failure { code, reason, node, log }, status) = (self.failure(), &description.cluster_status);
                 let summary =
                     format!("cluster {name} is {status}: on {}: {reason}", node["name"].as_str().unwrap_or("?"));
                 if ["Launch", "Boot"].contains(&&code[..]) {
                     return Err(Phase::Connecting.fault(Problem::WrongAnswer, summary).detail(log));
                 }
-                let described = json["failures"].as_array().into_iter().flatten();
-                let described =
-                    described.flat_map(|it| [&it["failureCode"], &it["failureReason"]]).filter_map(|it| it.as_str());
-                (failed(summary).map(|fault| fault.detail(log)), described.fold(reason, |all, more| all + "\n" + more))
+                (failed(summary).detail(log), reason + &description.failure_lines())
             }
         };
-        Ok(ClusterAnswer { json, fault, reason })
+        Ok(ClusterAnswer { json, fault: Some(fault), reason })
     }
 
     fn failure(&self) -> Failure {
@@ -175,17 +155,12 @@ impl Cluster {
 }
 
 impl Failure {
-    fn describe(&self) -> Value {
-        let of_action = self.reason.split_once(" script ").map(|(start, _)| format!("{start} script."));
-        let (code, reason) = match (self.node["role"].as_str(), &of_action) {
-            (Some("head"), Some(reason)) => (&self.code[..], &reason[..]),
-            (Some("compute"), Some(_)) => (
-                "StaticNodeBootstrapFailure",
-                "Cluster has been set to PROTECTED mode due to failures detected in static node provisioning.",
-            ),
-            _ => ("ClusterCreationFailure", "Failed to create the cluster."),
-        };
-        json!({ "failureCode": code, "failureReason": reason })
+    fn describe(&self) -> replies::Failure {
+        match (self.node["role"].as_str(), self.reason.split_once(" script ")) {
+            (Some("head"), Some((start, _))) => replies::Failure::new(&self.code, &format!("{start} script.")),
+            (Some("compute"), Some(_)) => replies::Failure::of_static_nodes(),
+            _ => replies::Failure::unexplained(),
+        }
     }
 }
 

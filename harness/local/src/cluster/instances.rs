@@ -6,10 +6,10 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
-use shakedown_target::{Result, Role};
+use shakedown_pcluster::model::{Config, HEAD, NodeGroup, PlannedNode};
+use shakedown_target::{ClusterStatus, Result, Role};
 use tokio_util::sync::CancellationToken;
 
-use super::config::{Config, Group, HEAD, Slot};
 use super::{Cluster, Record};
 use crate::bucket::{self, Bucket};
 use crate::folder::Folder;
@@ -54,7 +54,7 @@ impl Cluster {
     /// The node of each instance that should be running.
     pub(super) fn wanted(&self) -> Result<BTreeMap<String, String>> {
         let mut nodes = self.folder.list("requests");
-        if self.status() == "CREATE_FAILED" {
+        if self.status() == ClusterStatus::CreationFailed {
             let rollback = self.folder.load::<Record>()?.rollback;
             nodes.retain(|node| node == HEAD && !rollback);
         }
@@ -85,13 +85,14 @@ impl Cluster {
         }
 
         let record: Record = self.folder.load()?;
-        let config = Config::read(&record.config)?;
+        let config = record.model()?;
         let missing = wanted.iter().filter(|(id, _)| !launched.contains(id));
-        // A node that an update has just taken away has no slot; `fleet` is about to withdraw its request.
-        let slots = missing.filter_map(|(id, node)| Some((id, config.slots().find(|slot| slot.name == *node)?)));
-        let launches = slots.map(async |(id, slot)| {
+        // A node that an update has just taken away has no planned; `fleet` is about to withdraw its request.
+        let to_launch =
+            missing.filter_map(|(id, node)| Some((id, config.nodes().find(|planned| planned.name == *node)?)));
+        let launches = to_launch.map(async |(id, planned)| {
             self.folder.make(&format!("instances/{id}"), 0o755)?;
-            if let Err(fault) = self.launch(&record, &config, &slot, id).await {
+            if let Err(fault) = self.launch(&record, &config, &planned, id).await {
                 tracing::warn!("{fault}");
                 self.instance(id).write("boot.log", &fault.detail)?;
                 self.instance(id).write("failed", format!("Launch {fault}\n"))?;
@@ -101,15 +102,15 @@ impl Cluster {
         join_all(launches.collect::<Vec<_>>()).await.into_iter().collect()
     }
 
-    async fn launch(&self, record: &Record, config: &Config, slot: &Slot<'_>, id: &str) -> Result<()> {
-        let (instance, group) = (self.instance(id), slot.group);
+    async fn launch(&self, record: &Record, config: &Config, planned: &PlannedNode<'_>, id: &str) -> Result<()> {
+        let (instance, group) = (self.instance(id), planned.group);
         let role = role_name(group.role);
         let facts = json!({
-            "name": slot.name,
+            "name": planned.name,
             "role": role,
             "queue": (group.role == Role::Compute).then_some(&group.name),
             "instanceId": id,
-            "instanceType": slot.instance_type,
+            "instanceType": planned.instance_type,
             "image": group.image,
             "rootVolumeSize": group.root_volume_gib,
             "launchTime": format!("{:.3}", Timestamp::now()),
@@ -134,7 +135,7 @@ impl Cluster {
             ["--no-hosts", "--cap-add=SYS_ADMIN", "--security-opt=apparmor=unconfined", "--security-opt=label=disable"];
         let container = Container {
             name: &name_of(id),
-            hostname: &slot.name,
+            hostname: &planned.name,
             image: &record.image,
             labels: &record.labels,
             networks: &record.networks,
@@ -146,7 +147,7 @@ impl Cluster {
     }
 
     /// Lays out the scripts as their buckets hold them now. One that is not there fails when its turn comes.
-    pub(super) async fn fetch_actions(&self, group: &Group, into: &Folder) -> Result<()> {
+    pub(super) async fn fetch_actions(&self, group: &NodeGroup, into: &Folder) -> Result<()> {
         let mut buckets = BTreeMap::new();
         for action in &group.actions {
             let place = format!("{}/{}", action.event, action.number);

@@ -11,8 +11,6 @@
 //! | `status` | the harness, `fleet` | The cluster's; `failure` names the folder that holds the reason |
 //! | `update/` | the harness | What `fleet` must do for the update in progress |
 
-mod changes;
-mod config;
 mod describe;
 mod instances;
 mod slurm;
@@ -22,13 +20,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use shakedown_target::{
-    Cause, ClusterAnswer, ClusterRef, ClusterSpec, Phase, Problem, Result, Role, Subject, public_key,
-};
+use serde_json::Value;
+use shakedown_pcluster::changes::{Changes, Strategy};
+use shakedown_pcluster::model::{Config, ConfigError};
+use shakedown_pcluster::replies::{Rejection, status_word};
+use shakedown_target::{Cause, ClusterAnswer, ClusterRef, ClusterSpec, ClusterStatus, Fault, Result, Role, public_key};
 
-use self::changes::{Changes, Strategy};
-use self::config::Config;
 use crate::bucket::{self, Bucket};
 use crate::folder::Folder;
 use crate::owner::Owner;
@@ -54,6 +51,19 @@ struct Record {
     /// Those of the run that made the cluster, whichever run launches a node.
     labels: Vec<String>,
     networks: Vec<String>,
+}
+
+impl Record {
+    fn model(&self) -> Result<Config> {
+        Config::read(&self.config).map_err(unusable)
+    }
+}
+
+fn unusable(error: ConfigError) -> Fault {
+    match error {
+        ConfigError::Invalid(why) => Fault::new(Cause::Input, why),
+        ConfigError::Unsupported(what) => lacking(what),
+    }
 }
 
 impl Cluster {
@@ -84,9 +94,9 @@ impl Cluster {
         folder.write("slurm.conf", slurm::slurm_conf(&config))?;
         // Slurm's plugin for version 2 wants systemd.
         folder.write("cgroup.conf", "CgroupPlugin=cgroup/v1\n")?;
-        folder.write("status", "CREATE_IN_PROGRESS\n")?;
+        folder.write("status", format!("{}\n", status_word(ClusterStatus::Creating)))?;
         let cluster = Self { podman: podman.clone(), folder };
-        config.slots().filter(|slot| !slot.is_dynamic).try_for_each(|slot| cluster.request(&slot.name))?;
+        config.nodes().filter(|planned| !planned.is_dynamic).try_for_each(|planned| cluster.request(&planned.name))?;
         let record = Record {
             name: name.clone(),
             region: region.clone(),
@@ -99,7 +109,7 @@ impl Cluster {
             networks,
         };
         cluster.folder.save(&record)?;
-        let reply = ClusterAnswer::good(json!({ "cluster": cluster.summary(&record) }));
+        let reply = cluster.summary(&record).accepted(None);
         Ok((Some(cluster), reply))
     }
 
@@ -117,41 +127,37 @@ impl Cluster {
         let _lock = self.folder.lock().await?;
         let record: Record = self.folder.load()?;
         let status = self.status();
-        if !["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_FAILED"].contains(&&status[..]) {
-            return Ok(refusal(
-                json!({ "message": format!("Cannot execute update while stack is in {status} status.") }),
-            ));
+        if !matches!(status, ClusterStatus::Created | ClusterStatus::Updated | ClusterStatus::UpdateFailed) {
+            return Ok(Rejection::Busy(status).answer());
         }
-        let changes = Changes::between(&record.config, &spec.config)?;
+        let changes = Changes::between(&record.config, &spec.config).map_err(unusable)?;
         let (change_set, errors) = (changes.change_set(), changes.refusals());
         if changes.is_empty() {
-            return Ok(refusal(json!({ "message": "No changes found in your cluster configuration." })));
+            return Ok(Rejection::NoChanges.answer());
         } else if !errors.is_empty() && !spec.force {
-            let reply =
-                json!({ "message": "Update failure", "updateValidationErrors": errors, "changeSet": change_set });
-            return Ok(refusal(reply));
+            return Ok(Rejection::UpdateNotAllowed { errors, change_set }.answer());
         } else if twin_networks(&new).iter().any(|network| !record.networks.contains(network)) {
             return Err(lacking("a way to add a twin's network to a running cluster"));
         }
 
-        let old = Config::read(&record.config)?;
-        let kept: BTreeMap<_, _> = new.slots().map(|slot| (slot.name, slot.group.role)).collect();
+        let old = record.model()?;
+        let kept: BTreeMap<_, _> = new.nodes().map(|planned| (planned.name, planned.group.role)).collect();
         let replaced = changes.replaced_queues();
         let mut orders = String::new();
-        for slot in old.slots() {
-            let order = match (slot.group.role, kept.contains_key(&slot.name), Strategy::of(&spec.config)) {
+        for planned in old.nodes() {
+            let order = match (planned.group.role, kept.contains_key(&planned.name), Strategy::of(&spec.config)) {
                 (Role::Login, false, _) => {
-                    self.folder.remove(&format!("requests/{}", slot.name))?;
+                    self.folder.remove(&format!("requests/{}", planned.name))?;
                     continue;
                 }
                 (Role::Compute, false, _) => "REMOVE",
-                (Role::Compute, true, Some(strategy)) if replaced.contains(&slot.group.name[..]) => match strategy {
+                (Role::Compute, true, Some(strategy)) if replaced.contains(&planned.group.name[..]) => match strategy {
                     Strategy::Drain => "POWER_DOWN_ASAP",
                     Strategy::Terminate => "POWER_DOWN_FORCE",
                 },
                 _ => continue,
             };
-            orders += &format!("{} {order}\n", slot.name);
+            orders += &format!("{} {order}\n", planned.name);
         }
         self.folder.remove("update")?;
         self.folder.make("update", 0o700)?;
@@ -163,27 +169,17 @@ impl Cluster {
 
         let record = Record { config: spec.config.clone(), ..record };
         self.folder.save(&record)?;
-        self.folder.write("status", "UPDATE_IN_PROGRESS\n")?;
-        Ok(ClusterAnswer::good(json!({ "cluster": self.summary(&record), "changeSet": change_set })))
+        self.folder.write("status", format!("{}\n", status_word(ClusterStatus::Updating)))?;
+        Ok(self.summary(&record).accepted(Some(change_set)))
     }
 }
 
-/// The configuration, or the reply that refuses it.
+/// The configuration, or the reply that refuses it. Whatever it refers to must be a twin's.
 async fn accept(podman: &Podman, config: &Value) -> Result<Result<Config, ClusterAnswer>> {
-    match check(podman, config).await {
-        Err(fault) if fault.cause == Cause::Cluster => {
-            let errors = [json!({ "level": "ERROR", "type": "ConfigSchemaValidator", "message": fault.summary })];
-            Ok(Err(refusal(
-                json!({ "message": "Invalid cluster configuration.", "configurationValidationErrors": errors }),
-            )))
-        }
-        other => other.map(Ok),
-    }
-}
-
-/// Whatever a configuration refers to must be a twin's.
-async fn check(podman: &Podman, config: &Value) -> Result<Config> {
-    let config = Config::read(config)?;
+    let config = match Config::read(config) {
+        Err(ConfigError::Invalid(why)) => return Ok(Err(Rejection::InvalidConfiguration(why).answer())),
+        read => read.map_err(unusable)?,
+    };
     for id in config.storage.iter().filter_map(|storage| storage.existing.as_ref()) {
         // Were it missing, podman would make up a volume that carries no label.
         if !id.starts_with(FOLDER_PREFIX) || podman.volume(id).await?.is_none() {
@@ -197,23 +193,11 @@ async fn check(podman: &Podman, config: &Value) -> Result<Config> {
     for bucket in buckets.collect::<Result<Vec<_>>>()?.into_iter().unique() {
         Bucket::require(podman, bucket).await?;
     }
-    Ok(config)
+    Ok(Ok(config))
 }
 
 /// Every node joins all of them, as subnets of one VPC reach each other.
 fn twin_networks(config: &Config) -> Vec<String> {
     let subnets = config.groups().flat_map(|group| &group.subnets);
     subnets.filter(|id| id.starts_with(NETWORK_PREFIX)).unique().cloned().collect()
-}
-
-fn refusal(json: Value) -> ClusterAnswer {
-    let errors = ["configurationValidationErrors", "updateValidationErrors"].map(|key| json[key].as_array());
-    let reason =
-        |error: &Value| [&error["parameter"], &error["message"]].iter().filter_map(|it| it.as_str()).join(": ");
-    let reasons: Vec<_> = errors.into_iter().flatten().flatten().map(reason).collect();
-    let first = reasons.first().cloned().unwrap_or_else(|| reason(&json));
-    let fault = Phase::Provisioning(Subject::Cluster)
-        .fault(Problem::WrongAnswer, format!("the configuration was refused: {first}"));
-    let reason = [reason(&json)].iter().chain(&reasons).join("\n");
-    ClusterAnswer { fault: Some(fault.detail(reasons.iter().skip(1).join("\n"))), json, reason }
 }

@@ -1,7 +1,7 @@
 //! A cluster's slurm.conf, with nodes and partitions as ParallelCluster names them.
 
-use super::config::{Config, NodeKind};
 use crate::labels::vcpus;
+use shakedown_pcluster::model::{Config, NodeKind};
 
 pub(super) fn slurm_conf(config: &Config) -> String {
     let range = |kind: &NodeKind| format!("{}[1-{}]", kind.stem, kind.count);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use shakedown_input::{Diagnostic, Located, jinja};
 use shakedown_target::{
-    Cause, Fault, Hop, Outputs, Phase, Problem, Result, RootCause, StackFailure, StackSpec, Subject, TemplateSource,
+    Fault, Hop, Outputs, Phase, Problem, Result, RootCause, StackFailure, StackSpec, Subject, TemplateSource,
 };
 
 pub use self::format::Twin;
@@ -46,7 +46,7 @@ pub(crate) async fn submit(local: &Local, spec: &StackSpec) -> Result<(), StackF
         TemplateSource::Text { path, body } => (path, body),
         TemplateSource::Url(url) => return Err(lacking(format_args!("a twin of {url}")).into()),
     };
-    let twin = Twin::parse(body, path).map_err(wrong)?;
+    let twin = Twin::parse(body, path).map_err(Fault::from)?;
     let refused = |reason| {
         StackFailure::refused(spec.subject, format_args!("cannot create a stack of {}", path.display()), reason)
     };
@@ -183,11 +183,5 @@ impl Stack<'_> {
 }
 
 fn unfit(text: &Located<String>, reason: String) -> Fault {
-    wrong(Diagnostic::new(reason).at(&text.location))
-}
-
-fn wrong(diagnostic: Diagnostic) -> Fault {
-    let mut fault = Fault::new(Cause::Input, &diagnostic.message).detail(diagnostic.to_string());
-    fault.location = diagnostic.location.map(|location| location.to_string());
-    fault
+    Diagnostic::new(reason).at(&text.location).into()
 }

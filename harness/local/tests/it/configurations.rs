@@ -1,7 +1,7 @@
 //! Configurations that never get as far as podman.
 
 use serde_json::{Value, json};
-use shakedown_target::{Cause, Target};
+use shakedown_target::{Cause, Clusters};
 
 use crate::rig::{Rig, config, queue, set};
 

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use shakedown_local::{Local, LocalSettings};
-use shakedown_target::Target;
+use shakedown_target::{Catalogue, Clusters, Runner};
 
 use crate::rig::Rig;
 

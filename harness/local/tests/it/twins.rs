@@ -6,7 +6,7 @@ use std::path::Path;
 
 use shakedown_input::template::Template;
 use shakedown_local::Twin;
-use shakedown_target::{Cause, StackSpec, Target, TemplateSource};
+use shakedown_target::{Cause, StackSpec, Stacks, TemplateSource};
 
 use crate::rig::{Rig, templates};
 

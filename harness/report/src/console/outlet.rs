@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::io::{self, Seek, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// A pipe that has room takes this much at once.
@@ -13,7 +13,7 @@ const PIECE: usize = 4096;
 /// Beyond this, text is left out. The reports have all of it.
 const MOST_WAITING: usize = 64 << 20;
 /// A reader that takes nothing for this long at the end gets the rest from another process.
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
+const SLOW_READER_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
 
 static BACKLOGS: [Mutex<Backlog>; 2] = [const { Mutex::new(Backlog { waiting: VecDeque::new(), draining: false }) }; 2];
 
@@ -34,7 +34,7 @@ impl Outlet {
     pub fn finish() {
         for outlet in [Self::Stdout, Self::Stderr] {
             let mut backlog = outlet.backlog();
-            outlet.send(&mut backlog, &PATIENCE);
+            outlet.send(&mut backlog, &SLOW_READER_TIMEOUT);
             if !backlog.waiting.is_empty() {
                 outlet.hand_over(std::mem::take(&mut backlog.waiting)).ok();
             }
@@ -49,7 +49,7 @@ impl Outlet {
     }
 
     fn backlog(self) -> MutexGuard<'static, Backlog> {
-        BACKLOGS[self as usize].lock().unwrap_or_else(PoisonError::into_inner)
+        BACKLOGS[self as usize].lock()
     }
 
     fn has_room(self, within: Option<&Timespec>) -> bool {

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use minijinja::value::{Kwargs, Tuple};
 use minijinja::{Error, Expression, State, Value, context};
 use shakedown_input::jinja;
+use shakedown_input::jinja::syntax::{Form, Operation, Term};
 
 use super::environment::{ENVIRONMENT, is_about_content, kind_of, wrong_content, wrong_kind};
-use super::term::{Form, Operation, Term};
 use super::{EvalError, Evaluation, strict};
 use crate::value::{leaves, plain, with_numbers};
 use crate::{Scope, Source, Traced};
@@ -45,17 +45,16 @@ static OPERATORS: LazyLock<HashMap<&str, Expression<'static, 'static>>> = LazyLo
 
 type Outcome = Result<Traced, EvalError>;
 
-impl Term {
-    pub(crate) fn evaluate<'t>(&'t self, scope: &Scope) -> Evaluation<'t> {
-        let mut evaluator = Evaluator { scope, state: ENVIRONMENT.empty_state(), seen: vec![] };
-        Evaluation { result: evaluator.value(self), seen: evaluator.seen }
-    }
+pub(super) fn evaluate<'t>(term: &'t Term, scope: &Scope) -> Evaluation<'t> {
+    let mut evaluator = Evaluator { scope, state: ENVIRONMENT.empty_state(), seen: vec![] };
+    Evaluation { result: evaluator.value(term), seen: evaluator.seen }
+}
 
-    pub(crate) fn print(&self, scope: &Scope) -> Outcome {
-        let found = self.evaluate(scope).result?;
-        let printed = ENVIRONMENT.empty_state().format(found.value.clone());
-        settle(printed.map(Value::from), &[found]).map(Traced::of_one_kind)
-    }
+/// The term's value, as `{{ }}` prints it.
+pub(crate) fn print(term: &Term, scope: &Scope) -> Outcome {
+    let found = evaluate(term, scope).result?;
+    let printed = ENVIRONMENT.empty_state().format(found.value.clone());
+    settle(printed.map(Value::from), &[found]).map(Traced::of_one_kind)
 }
 
 struct Evaluator<'s, 't> {
@@ -138,7 +137,7 @@ impl<'t> Evaluator<'_, 't> {
     fn apply(&mut self, operation: &Operation, terms: &'t [Term]) -> Outcome {
         let mut operands = Vec::with_capacity(terms.len());
         for (position, term) in terms.iter().enumerate() {
-            let may_be_missing = position == 0 && operation.asks();
+            let may_be_missing = position == 0 && operation.takes_missing();
             let operand = if may_be_missing { self.value_or_missing(term)? } else { self.value(term)? };
             match term.form {
                 Form::Apply(Operation::Spread, _) => {

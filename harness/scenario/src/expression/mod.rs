@@ -7,8 +7,6 @@ mod compare;
 mod environment;
 mod evaluate;
 mod strict;
-mod syntax;
-mod term;
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -20,13 +18,12 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use shakedown_input::jinja;
+use shakedown_input::jinja::syntax::{self, Form, Operation, Term};
 use shakedown_journal::Secrets;
 
 pub use self::environment::is_list;
 pub(crate) use self::environment::{ENVIRONMENT, environ, is_about_content, kind_of, regex};
-pub(crate) use self::syntax::{Segment, Words, refuse_unknown_filters, segments};
-pub use self::term::Path;
-pub(crate) use self::term::{ASKING, Read, Term};
+pub(crate) use self::evaluate::print;
 use crate::value::plain;
 use crate::{Scope, Source, Traced};
 
@@ -117,17 +114,17 @@ impl Evaluation<'_> {
 
 impl Expr {
     fn new(source: &str, term: Term) -> Result<Self, String> {
-        term.refuse_bad_patterns()?;
+        refuse_bad_patterns(&term)?;
         Ok(Self { source: source.split_whitespace().join(" "), term })
     }
 
     /// The expression in a text that is just one `{{ }}`.
     pub(crate) fn in_braces(source: &str) -> Result<Option<Self>, String> {
-        syntax::only_expression(source)?.map(|term| Self::new(source, term)).transpose()
+        syntax::only_expression(&ENVIRONMENT, source)?.map(|term| Self::new(source, term)).transpose()
     }
 
     pub fn evaluate(&self, scope: &Scope) -> Evaluation<'_> {
-        self.term.evaluate(scope)
+        evaluate::evaluate(&self.term, scope)
     }
 
     /// Whether it reads the value at this path, or one that holds it.
@@ -136,17 +133,35 @@ impl Expr {
     }
 }
 
-impl Term {
-    pub(crate) fn refuse_bad_patterns(&self) -> Result<(), String> {
-        self.patterns().try_for_each(|pattern| regex(pattern).map(drop).map_err(|error| jinja::reason(&error)))
-    }
+/// Compiles the constant regular expressions of a term.
+pub(crate) fn refuse_bad_patterns(term: &Term) -> Result<(), String> {
+    let mut patterns = term.parts().into_iter().filter_map(|part| match &part.form {
+        Form::Apply(Operation::Filter(name) | Operation::Test(name), operands)
+            if name == "matching" || name == "find_all" =>
+        {
+            operands.get(1)?.as_constant()?.as_str()
+        }
+        _ => None,
+    });
+    patterns.try_for_each(|pattern| regex(pattern).map(drop).map_err(|error| jinja::reason(&error)))
+}
+
+/// The environment variables that a term surely reads as secrets.
+pub(crate) fn secret_variables(term: &Term) -> impl Iterator<Item = &str> {
+    term.parts().into_iter().filter_map(|part| match &part.form {
+        Form::Apply(Operation::Call, operands) => match &operands[..] {
+            [Term { form: Form::Name(function) }, name] if function == "environ" => name.as_constant()?.as_str(),
+            _ => None,
+        },
+        _ => None,
+    })
 }
 
 impl TryFrom<String> for Expr {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
-        Self::new(&source, syntax::expression(&source)?)
+        Self::new(&source, syntax::expression(&ENVIRONMENT, &source)?)
     }
 }
 
@@ -154,8 +169,4 @@ impl fmt::Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.source)
     }
-}
-
-pub(crate) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -1,4 +1,5 @@
-use shakedown_journal::TargetKind::{Aws, Local};
+use TargetKind::{Aws, Local};
+use shakedown_journal::TargetKind;
 use shakedown_scenario::Applies;
 
 use crate::Fixture;
@@ -161,7 +162,7 @@ fn the_network_bucket_and_key_are_needed_only_by_those_who_name_them() {
             ("ours.yaml", "HeadNode: {SubnetId: {{ public_subnet_id }}}"),
         ];
         let scenario = Fixture::new(scenario, &files).load().unwrap();
-        ["network", "bucket", "key_name"].map(|name| scenario.needs.name(name))
+        [scenario.needs.network, scenario.needs.bucket, scenario.needs.key_pair]
     };
     assert_eq!(needs("steps: [{run: echo network bucket}]"), [false, false, false]);
     assert_eq!(needs("steps: [{expect: network.vpc_id != ''}]"), [true, false, false]);
@@ -229,4 +230,54 @@ fn a_secret_parameter_may_not_come_from_the_cell_which_reports_show() {
     fixture.cell.test_config = Some(serde_json::json!({ "password": "hunter22" }).into());
     let problems = fixture.load().unwrap().rehearse(&fixture.project, &fixture.cell, Aws).problems;
     assert!(problems[0].message.contains("`NoEcho` parameter `Password`"), "{problems:?}");
+}
+
+/// The messages of what is found for the fixture's cell.
+fn rehearsed(scenario: &str, files: &[(&str, &str)]) -> Vec<String> {
+    let fixture = Fixture::new(scenario, files);
+    let problems = fixture.load().unwrap().rehearse(&fixture.project, &fixture.cell, TargetKind::Aws).problems;
+    problems.into_iter().map(|problem| problem.message).collect()
+}
+
+#[test]
+fn a_step_file_is_rehearsed_with_the_values_that_it_is_given() {
+    let file = [("f.yaml", "parameters: {size: 1}\nsteps: [{run: 'true', env: {N: '{{ size + 1 }}'}}]")];
+    assert_eq!(
+        rehearsed("steps: [{use: f.yaml}, {use: f.yaml, with: {size: '{{ cluster_size | default(2) }}'}}]", &file),
+        [""; 0]
+    );
+    let found = rehearsed("steps: [{use: f.yaml}, {use: f.yaml, with: {size: '{{ os }}'}}]", &file);
+    assert!(matches!(&found[..], [only] if only.contains("size + 1")), "{found:?}");
+    let unsure = "steps: [{run: 'true'}, {if: stdout == 'x', use: f.yaml, with: {size: '{{ os }}'}}]";
+    assert_eq!(rehearsed(unsure, &file), [""; 0]);
+}
+
+#[test]
+fn a_rendered_template_is_rehearsed_and_no_stand_in_is_held_against_it() {
+    let render = |text| rehearsed("steps: [{render: {template: t.j2}}]", &[("t.j2", text)]);
+    assert_eq!(render("{{ unique }} {{ regoin }}"), ["`regoin` is not defined"]);
+    assert_eq!(render("{{ ssh_allowed_cidr.split('/')[1] | int }}"), [""; 0]);
+}
+
+#[test]
+fn step_files_that_multiply_are_rehearsed_in_bounded_time() {
+    let level =
+        |n: usize| (format!("{n}.yaml"), format!("steps: [{}]", format!("{{use: {}.yaml}}, ", n + 1).repeat(10)));
+    let mut files: Vec<_> = (0..14).map(level).collect();
+    files.push(("14.yaml".into(), "steps: [{expect: os + 1 == 2}]".into()));
+    let files: Vec<_> = files.iter().map(|(name, text)| (&**name, &**text)).collect();
+    assert_eq!(rehearsed("steps: [{use: 0.yaml}]", &files).len(), 1);
+}
+
+#[test]
+fn a_second_cluster_is_refused_unless_the_first_may_not_be_there() {
+    let refused = |scenario: &str| {
+        let problems = Fixture::new(scenario, &[("c.yaml", "Image: {}")]).load().err().unwrap_or_default();
+        problems.iter().any(|problem| problem.message.contains("already has a cluster"))
+    };
+    let create = "create_cluster: {config: c.yaml}";
+    assert!(refused(&format!("cluster: {{config: c.yaml}}\nsteps: [{{{create}}}]")));
+    assert!(refused(&format!("steps: [{{{create}}}, {{{create}}}]")));
+    assert!(!refused(&format!("cluster: {{config: c.yaml, expect_failure: is invalid}}\nsteps: [{{{create}}}]")));
+    assert!(!refused(&format!("steps: [{{if: os == 'a', {create}}}, {{if: os != 'a', {create}}}]")));
 }

@@ -1,7 +1,7 @@
 //! The scenario language, without a target.
 
-mod configurations;
 mod expressions;
+mod jinja2;
 mod loading;
 mod scripts;
 
@@ -20,7 +20,7 @@ struct Fixture {
 impl Fixture {
     fn new(scenario: &str, files: &[(&str, &str)]) -> Self {
         let root = tempfile::tempdir().unwrap();
-        let project = Project::new(root.path());
+        let project = Project::new(root.path(), &shakedown_pcluster::ParallelCluster);
         let test = Test { suite: "s".into(), file: "test_a.py".into(), function: "test_b".into() };
         for (name, text) in [("scenario.yaml", scenario)].iter().chain(files) {
             let own = project.suites.join(test.folder()).join(name);

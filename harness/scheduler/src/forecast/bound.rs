@@ -24,7 +24,7 @@ pub enum Bottleneck {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Bound {
+pub struct LowerBound {
     pub bottleneck: Bottleneck,
     /// No order of the cells would take less.
     pub least: Duration,
@@ -36,7 +36,7 @@ pub(super) fn largest(
     limits: &Limits,
     timings: &[Timing],
     regions: &[Option<String>],
-) -> Option<Bound> {
+) -> Option<LowerBound> {
     let mut bounds: BTreeMap<Bottleneck, Duration> = BTreeMap::new();
     // Cells of one variable that need different parts have separate holds, which do not wait for each other.
     let mut pools = HashMap::<_, Duration>::new();
@@ -69,5 +69,5 @@ pub(super) fn largest(
     }
     // Of equal bounds the first is the plainest.
     let (bottleneck, least) = bounds.into_iter().rev().max_by_key(|(_, least)| *least)?;
-    Some(Bound { bottleneck, least })
+    Some(LowerBound { bottleneck, least })
 }

@@ -7,7 +7,7 @@ use itertools::izip;
 
 use crate::need::Need;
 use crate::seats::{Load, Seats, covers};
-use crate::{Action, CellId, Demand, Event, HoldId, Part};
+use crate::{Action, CellId, Demand, Event, HoldId, HoldPart};
 
 /// The hours of one instance type. A cell counts at its peak from the end of its set-up to the end of its teardown.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,7 +34,7 @@ impl Usage {
 }
 
 struct HoldMeter {
-    parts: Vec<Part>,
+    parts: Vec<HoldPart>,
     counts: Vec<u64>,
     /// The cells that have started on it, and those that have launched their instances. `None` before the first.
     loads: Option<(Load, Load)>,
@@ -157,7 +157,7 @@ impl<'a> Meter<'a> {
             usage.idle_in_setup += hours(elapsed) * (seated - launched) as f64;
             usage.idle_without_cell += hours(elapsed) * (held - seated) as f64;
         }
-        let blocks_only = meter.parts.iter().all(Part::is_block);
+        let blocks_only = meter.parts.iter().all(HoldPart::is_block);
         meter.idle_for =
             if blocks_only || covers(&seated, &meter.counts) { Duration::ZERO } else { meter.idle_for + elapsed };
         self.longest_idle = self.longest_idle.max(meter.idle_for);

@@ -6,7 +6,7 @@ mod meter;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use bound::{Bottleneck, Bound};
+pub use bound::{Bottleneck, LowerBound};
 use meter::Meter;
 pub use meter::Usage;
 
@@ -42,10 +42,10 @@ pub struct Forecast {
     /// The longest time for which a hold had a seat without a cell.
     pub longest_idle: Duration,
     /// What sets the run's length. `None` without cells.
-    pub bound: Option<Bound>,
+    pub bound: Option<LowerBound>,
 }
 
-enum Moment {
+enum SimulatedEvent {
     Launch(CellId),
     Tell(Event),
 }
@@ -55,20 +55,20 @@ pub fn forecast(demands: &[Demand], limits: &Limits, timings: &[Timing]) -> Fore
     let mut scheduler = Scheduler::new(demands.to_vec(), limits.clone());
     let mut meter = Meter::new(demands);
     let mut regions = vec![None; demands.len()];
-    let mut agenda = BTreeMap::from([((Duration::ZERO, 0), Moment::Tell(Event::Tick))]);
+    let mut agenda = BTreeMap::from([((Duration::ZERO, 0), SimulatedEvent::Tell(Event::Tick))]);
     let mut planned = 0u64;
     let mut now = Duration::ZERO;
     loop {
         let wake = scheduler.next_wake().filter(|&wake| agenda.keys().next().is_none_or(|&(time, _)| wake < time));
-        let next = wake.map(|wake| ((wake, 0), Moment::Tell(Event::Tick))).or_else(|| agenda.pop_first());
+        let next = wake.map(|wake| ((wake, 0), SimulatedEvent::Tell(Event::Tick))).or_else(|| agenda.pop_first());
         let Some(((time, _), moment)) = next else { break };
         now = time;
         let event = match moment {
-            Moment::Launch(cell) => {
+            SimulatedEvent::Launch(cell) => {
                 meter.launch(now, cell);
                 continue;
             }
-            Moment::Tell(event) => event,
+            SimulatedEvent::Tell(event) => event,
         };
         meter.event(now, &event);
         let mut plan = |after: Duration, moment| {
@@ -80,18 +80,18 @@ pub fn forecast(demands: &[Demand], limits: &Limits, timings: &[Timing]) -> Fore
             match action {
                 Action::Reserve { hold, mut regions, .. } => {
                     let region = regions.swap_remove(0);
-                    plan(CALL, Moment::Tell(Event::Reserved { hold, zone: region.clone(), region }));
+                    plan(CALL, SimulatedEvent::Tell(Event::Reserved { hold, zone: region.clone(), region }));
                 }
                 Action::Modify { hold, counts, .. } => {
-                    plan(CALL, Moment::Tell(Event::Modified { hold, counts, confirmed: true }));
+                    plan(CALL, SimulatedEvent::Tell(Event::Modified { hold, counts, confirmed: true }));
                 }
-                Action::Cancel { hold } => plan(CALL, Moment::Tell(Event::Cancelled { hold })),
+                Action::Cancel { hold } => plan(CALL, SimulatedEvent::Tell(Event::Cancelled { hold })),
                 Action::Start { cell, region, .. } => {
                     let Timing { setup, run, teardown } = timings[cell];
                     regions[cell] = Some(region);
-                    plan(setup.min(run), Moment::Launch(cell));
-                    plan(run, Moment::Tell(Event::Ended { cell, verdict: Verdict::Fine }));
-                    plan(run + teardown, Moment::Tell(Event::Vacated { cell, instances_gone: true }));
+                    plan(setup.min(run), SimulatedEvent::Launch(cell));
+                    plan(run, SimulatedEvent::Tell(Event::Ended { cell, verdict: Verdict::Fine }));
+                    plan(run + teardown, SimulatedEvent::Tell(Event::Vacated { cell, instances_gone: true }));
                 }
                 Action::Finish { .. } | Action::Halt => {}
             }

@@ -126,7 +126,7 @@ fn a_cell_waits_for_seats_or_a_new_hold_when_growth_fails() {
 
 #[test]
 fn cells_take_turns_where_only_the_seats_for_one_can_be_had() {
-    let capacity = Box::new(|_: &str, parts: &[shakedown_scheduler::Part]| parts[0].count <= 3);
+    let capacity = Box::new(|_: &str, parts: &[shakedown_scheduler::HoldPart]| parts[0].count <= 3);
     let story = run(&threes(3, 9), &limits(8), Script { capacity, grows: Box::new(|_| false), ..Script::default() });
     assert_eq!((story.start_minutes(), story.size(1)), (vec![0, 25, 50], vec![3]));
 }
@@ -143,7 +143,7 @@ fn with_no_capacity_anywhere_the_cells_never_run_and_the_others_do() {
 
 #[test]
 fn a_cell_too_large_for_any_region_does_not_take_the_smaller_ones_with_it() {
-    let capacity = Box::new(|_: &str, parts: &[shakedown_scheduler::Part]| parts[0].count <= 2);
+    let capacity = Box::new(|_: &str, parts: &[shakedown_scheduler::HoldPart]| parts[0].count <= 2);
     let demands = [cell(&count_of(8), Some(8), 30), cell(&count_of(8), Some(2), 20)];
     let story = run(&demands, &limits(8), Script { capacity, grows: Box::new(|_| false), ..Script::default() });
     assert_eq!(story.order(), [1]);

@@ -8,7 +8,7 @@ use shakedown_suite::{Platform, ReservationKind};
 
 use crate::demands::mins;
 
-type Capacity = dyn FnMut(&str, &[Part]) -> bool;
+type Capacity = dyn FnMut(&str, &[HoldPart]) -> bool;
 type Attempts = dyn FnMut(CellId, &Demand) -> Attempt;
 
 /// How the world behaves. By default everything works, and a cell takes as long as its estimate.
@@ -71,8 +71,8 @@ pub struct Story {
 }
 
 impl Story {
-    pub fn reserves(&self) -> Vec<(&[Part], &[String])> {
-        fn reserve((_, action): &(Duration, Action)) -> Option<(&[Part], &[String])> {
+    pub fn reserves(&self) -> Vec<(&[HoldPart], &[String])> {
+        fn reserve((_, action): &(Duration, Action)) -> Option<(&[HoldPart], &[String])> {
             if let Action::Reserve { parts, regions, .. } = action { Some((parts, regions)) } else { None }
         }
         self.actions.iter().filter_map(reserve).collect()
@@ -97,7 +97,7 @@ impl Story {
 }
 
 struct Hold {
-    parts: Vec<Part>,
+    parts: Vec<HoldPart>,
     region: Option<String>,
     until: Duration,
     /// The end date asked for by the call in flight.
@@ -243,12 +243,12 @@ impl World<'_> {
         self.present.values().filter(|cell| cell.running && cell.region == region).count()
     }
 
-    fn reserve(&mut self, id: HoldId, parts: Vec<Part>, regions: &[String], until: Duration) {
+    fn reserve(&mut self, id: HoldId, parts: Vec<HoldPart>, regions: &[String], until: Duration) {
         assert!(self.limits.reserves && !self.stopped && self.hold_ids.insert(id) && !regions.is_empty());
         assert!(parts.iter().all(|part| part.count > 0));
         assert!(regions.iter().all(|region| self.running_in(region) < self.limits.per_region), "seeks without a slot");
         for block in parts.iter().filter(|part| is_block(part)) {
-            let same = |part: &Part| *part == Part { count: part.count, ..block.clone() };
+            let same = |part: &HoldPart| *part == HoldPart { count: part.count, ..block.clone() };
             assert!(!self.holds.values().flat_map(|hold| &hold.parts).any(same), "two holds may overrun one block");
         }
         let event = match regions.iter().find(|region| (self.script.capacity)(region, &parts)) {
@@ -315,7 +315,7 @@ impl World<'_> {
     }
 
     /// The seats that are known to be filled, and whether a cell of unknown peak may fill the rest.
-    fn filled(&self, id: HoldId, part: &Part) -> (u32, bool) {
+    fn filled(&self, id: HoldId, part: &HoldPart) -> (u32, bool) {
         let cells = self.present.iter().filter(|(_, cell)| cell.hold == Some(id));
         let peaks: Vec<_> = cells.map(|(&cell, _)| seats(&self.demands[cell], part)).collect();
         let key = (self.holds[&id].region.clone().unwrap(), part.instance_type.clone(), part.platform);
@@ -325,8 +325,7 @@ impl World<'_> {
 
     fn watch_holds(&mut self) {
         let arrived = self.holds.iter().filter(|(_, hold)| hold.region.is_some());
-        let spare =
-            |id, part: &Part| matches!(self.filled(id, part), (seats, false) if seats < part.count && !is_block(part));
+        let spare = |id, part: &HoldPart| matches!(self.filled(id, part), (seats, false) if seats < part.count && !is_block(part));
         let idle: Vec<_> = arrived.map(|(&id, hold)| (id, hold.parts.iter().any(|part| spare(id, part)))).collect();
         for (id, idle) in idle {
             let hold = self.holds.get_mut(&id).unwrap();
@@ -339,10 +338,10 @@ impl World<'_> {
     }
 }
 
-fn is_block(part: &Part) -> bool {
+fn is_block(part: &HoldPart) -> bool {
     part.kind == ReservationKind::Block
 }
 
-fn seats(demand: &Demand, part: &Part) -> Option<u32> {
+fn seats(demand: &Demand, part: &HoldPart) -> Option<u32> {
     demand.peak.as_ref()?.get(&part.instance_type).copied()
 }

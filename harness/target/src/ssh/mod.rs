@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::connection::Connection;
 pub use self::connection::interactive;
 use self::frames::Ending;
-use self::script::{Place, SWEEP, Script, read_and_run};
+use self::script::{Host, SWEEP, Script, read_and_run};
 use self::transfer::Existing;
 use crate::{Cause, Command, Fault, Hop, Node, Output, Phase, Problem, Program, Result, RunContext, Shell, process};
 
@@ -78,12 +78,12 @@ impl Ssh {
         }
     }
 
-    fn script(&self, command: &Command, place: &Place<'_>) -> Result<Script> {
-        Script::new(command, place, format!("{}-{}", self.id, random_word()))
+    fn script(&self, command: &Command, host: &Host<'_>) -> Result<Script> {
+        Script::new(command, host, format!("{}-{}", self.id, random_word()))
     }
 
     async fn run_here(&self, command: &Command) -> Result<Output> {
-        let script = self.script(command, &Place::Runner)?;
+        let script = self.script(command, &Host::Runner)?;
         let shell = |line: &str| {
             let mut shell = tokio::process::Command::new("bash");
             shell.args(["--norc", "-p", "-c", line]).env_remove("TMOUT").process_group(0);
@@ -111,8 +111,8 @@ impl Ssh {
         let mut hasher = DefaultHasher::new();
         command.folder.hash(&mut hasher);
         let copy = format!(".shakedown/{}-{:08x}", self.id, hasher.finish() as u32);
-        let place = Place::Node(&copy);
-        let script = self.script(command, &place)?;
+        let host = Host::Node(&copy);
+        let script = self.script(command, &host)?;
         let connection = self.connection(node).await?;
         let run = async || {
             let _session = connection.sessions.acquire().await;

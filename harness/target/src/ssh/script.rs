@@ -10,7 +10,7 @@ const SUPERVISE: &str = include_str!("supervise.sh");
 const STRICT: &str =
     "set -euo pipefail; shopt -s inherit_errexit 2>/dev/null || { set -E; trap '((BASH_SUBSHELL == 0)) || exit' ERR; }";
 
-pub(super) enum Place<'a> {
+pub(super) enum Host<'a> {
     /// The caller's environment is the login environment already, and a profile would only undo its `PATH`.
     Runner,
     /// With the folder's path in the user's home.
@@ -35,7 +35,7 @@ pub(super) struct Script {
 }
 
 impl Script {
-    pub(super) fn new(command: &Command, place: &Place<'_>, mark: String) -> Result<Self> {
+    pub(super) fn new(command: &Command, host: &Host<'_>, mark: String) -> Result<Self> {
         let mut exports = String::new();
         for (name, value) in &command.env {
             let word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -44,15 +44,15 @@ impl Script {
             }
             exports += &format!("export {name}={}; ", one_line(value, &format!("the value of `{name}`"))?);
         }
-        let (folder, runner_only, is_node) = match place {
-            Place::Runner => {
+        let (folder, runner_only, is_node) = match host {
+            Host::Runner => {
                 let say = format!(r#"echo "$0: line ${{BASH_LINENO[0]}}: $1: {NOT_ON_THE_RUNNER}" >&2"#);
                 let handler = format!(
                     "command_not_found_handle() {{ {say}; return 127; }}; export -f command_not_found_handle; "
                 );
                 (quote(&command.folder.to_string_lossy()), handler, "''")
             }
-            Place::Node(folder) => (format!("~/{folder}"), String::new(), "yes"),
+            Host::Node(folder) => (format!("~/{folder}"), String::new(), "yes"),
         };
         // On one line, so that bash's line numbers are the script's.
         let script = format!("{STRICT}; {runner_only}{exports}eval {}", one_line(&command.script, "the script")?);

@@ -1,4 +1,4 @@
-//! A target and a shell that answer from a script, and do nothing.
+//! Replies for the target in memory, and a shell, that answer from a script.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,18 +10,21 @@ use minijinja::Environment;
 use regex::Regex;
 use serde_json::{Value, json};
 use shakedown_input::{jinja, yaml};
-use shakedown_journal::{Cause, Fault, Resource, TargetKind};
+use shakedown_journal::{Cause, Fault, Resource};
 use shakedown_scenario::to_value;
 use shakedown_suite::{Cell, Platform};
 use shakedown_target::*;
+use shakedown_testkit::memory::{Cloud, ClusterCall, MemoryTarget, Replies, ThingKind};
 use tokio::time::Instant;
 
 use super::script::Script;
 
+const ZONES: [&str; 2] = ["usw2-az4", "usw2-az5"];
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{?([A-Z][A-Z_]*)").unwrap());
 
 #[derive(Clone)]
 pub struct StandIn {
+    pub cloud: Cloud,
     script: Arc<Script>,
     cell: Arc<Cell>,
     jinja: Arc<Environment<'static>>,
@@ -43,7 +46,6 @@ pub struct Record {
     /// The configurations that the cluster has had.
     accepted: Vec<Value>,
     cluster: String,
-    reservation: Value,
 }
 
 impl Record {
@@ -70,7 +72,10 @@ impl StandIn {
         jinja.add_function("latest", move |part: &str| {
             earlier.lock().unwrap().calls.iter().rev().find(|call| call.contains(part)).cloned().unwrap_or_default()
         });
-        Self { script: script.into(), cell: cell.into(), jinja: jinja.into(), record }
+        let (cloud, id, zone) = (Cloud::calm(), "cr-0000000000000000b".into(), ZONES[0].into());
+        cloud.state().takes_time = false;
+        cloud.state().blocks.push(Block { id, zone, platform: Platform::Linux, available: 2, until: Timestamp::MAX });
+        Self { cloud, script: script.into(), cell: cell.into(), jinja: jinja.into(), record }
     }
 
     /// The scripted code and output. `env` holds a command's variables, or the arguments of another call.
@@ -92,7 +97,7 @@ impl StandIn {
         names.extend([("instance", json!(self.cell.instance)), ("os", json!(self.cell.os))]);
         {
             let record = self.record.lock().unwrap();
-            names.extend([("name", json!(record.cluster)), ("reservation", record.reservation.clone())]);
+            names.extend([("name", json!(record.cluster)), ("reservation", self.reservation())]);
             names.insert("config", json!(record.accepted.last()));
             names.insert("updates", json!(record.accepted.len().saturating_sub(1)));
         }
@@ -121,6 +126,18 @@ impl StandIn {
         Err("there is no scripted reply".into())
     }
 
+    /// The last one that was made, or else the block.
+    fn reservation(&self) -> Value {
+        let state = self.cloud.state();
+        let made = state.things.iter().rev().find_map(|thing| {
+            let ThingKind::Reservation { seats, .. } = &thing.kind else { return None };
+            let platform = seats.class.split_once(' ')?.1;
+            Some(json!({ "zone": seats.zone, "platform": platform, "count": seats.count, "group": thing.uses.first() }))
+        });
+        let Block { zone, platform, available, .. } = &state.blocks[0];
+        made.unwrap_or_else(|| json!({ "zone": zone, "platform": platform.name(), "count": available }))
+    }
+
     fn ask(&self, call: &str, env: Value) -> Result<ClusterAnswer> {
         let (code, text) = self.answer(call, "target", env)?;
         let fault = (code != 0).then(|| Fault::new(Cause::Cluster, format!("{call} failed: {text}")));
@@ -143,55 +160,24 @@ impl StandIn {
     }
 }
 
-fn zone_ids() -> Vec<String> {
-    ["usw2-az4", "usw2-az5"].map(String::from).into()
-}
-
-#[async_trait]
-impl Target for StandIn {
-    fn kind(&self) -> TargetKind {
-        TargetKind::Aws
+impl Replies for StandIn {
+    fn zones(&self, _: &str) -> Vec<Zone> {
+        ZONES.map(|id| Zone { name: format!("name-of-{id}"), id: id.into() }).into()
     }
 
-    fn shell(&self, _: &Path) -> Arc<dyn Shell> {
-        Arc::new(self.clone())
-    }
-
-    async fn prepare_clusters(&self) -> Result<()> {
-        Ok(())
-    }
-
-    async fn zones(&self, _: &str) -> Result<Vec<Zone>> {
-        Ok(zone_ids().into_iter().map(|id| Zone { name: format!("name-of-{id}"), id }).collect())
-    }
-
-    async fn instance_type(&self, _: &str, name: &str) -> Result<Option<InstanceType>> {
-        let facts = self.ask("describe-instance-type", json!({ "type": name }))?.json;
+    fn instance_type(&self, plain: InstanceType) -> Result<InstanceType> {
+        let facts = self.ask("describe-instance-type", json!({ "type": plain.name }))?.json;
         let number = |key: &str| facts[key].as_u64().unwrap_or_default() as u32;
-        Ok(Some(InstanceType {
-            name: name.into(),
+        Ok(InstanceType {
             architecture: facts["architecture"].as_str().unwrap_or("x86_64").into(),
             vcpus: number("vcpus"),
             gpus: number("gpus"),
             efa_devices: number("efa_devices"),
-            zones: zone_ids(),
-            ..InstanceType::default()
-        }))
+            ..plain
+        })
     }
 
-    async fn ssh_allowed_cidr(&self) -> Result<String> {
-        Ok("192.0.2.1/32".into())
-    }
-
-    async fn runner_env(&self, _: &str) -> Result<BTreeMap<String, String>> {
-        Ok(BTreeMap::new())
-    }
-
-    async fn submit_stack(&self, _: &StackSpec) -> Result<(), StackFailure> {
-        Ok(())
-    }
-
-    async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
+    fn stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
         let template = match &spec.template {
             TemplateSource::Text { path, .. } => path.file_name().unwrap().to_str().unwrap(),
             TemplateSource::Url(url) => url,
@@ -203,28 +189,17 @@ impl Target for StandIn {
         }
     }
 
-    async fn existing_stack(&self, _: &str, _: &str) -> Result<Outputs> {
-        unreachable!("no stack is given by flag")
-    }
-
-    async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
-        self.submit("create-cluster", spec)
-    }
-
-    async fn submit_cluster_update(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
-        self.submit("update-cluster", spec)
-    }
-
-    async fn await_cluster(&self, _: &ClusterRef) -> Result<ClusterAnswer> {
-        self.ask("describe-cluster", json!({ "wait": true }))
-    }
-
-    async fn describe_cluster(&self, _: &ClusterRef) -> Result<Value> {
-        Ok(self.ask("describe-cluster", json!({ "wait": false }))?.json)
+    fn cluster(&self, call: ClusterCall<'_>) -> Result<ClusterAnswer> {
+        match call {
+            ClusterCall::Create(spec) => self.submit("create-cluster", spec),
+            ClusterCall::Update(spec) => self.submit("update-cluster", spec),
+            ClusterCall::Await => self.ask("describe-cluster", json!({ "wait": true })),
+            ClusterCall::Describe => self.ask("describe-cluster", json!({ "wait": false })),
+        }
     }
 
     /// The reply is a map of names to ids.
-    async fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>> {
+    fn nodes(&self, cluster: &ClusterRef, role: Role) -> Result<Vec<Node>> {
         let ids = self.ask(&format!("list-nodes {role:?}"), json!({}))?.json;
         let node = |(name, id): (&String, &Value)| Node {
             name: name.clone(),
@@ -235,22 +210,11 @@ impl Target for StandIn {
         Ok(ids.as_object().unwrap().iter().map(node).collect())
     }
 
-    async fn export_cluster_logs(&self, _: &ClusterRef) -> Result<()> {
-        Ok(())
+    fn object(&self, body: &[u8]) -> Result<()> {
+        self.ask("put-object", json!({ "text": str::from_utf8(body).unwrap() })).map(drop)
     }
 
-    async fn create_key_pair(&self, _: &str, _: &str, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn put_object(&self, _: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject> {
-        self.ask("put-object", json!({ "text": String::from_utf8(body).unwrap() }))?;
-        // Loopback, since the configurations go on to the real `pcluster`.
-        let url = format!("https://127.0.0.1:1/{bucket}/{key}");
-        Ok(StoredObject { s3: format!("s3://{bucket}/{key}"), https: format!("{url}?X-Amz-Expires=1&a=b"), url })
-    }
-
-    async fn http(&self, request: &HttpRequest) -> Result<HttpResponse> {
+    fn http(&self, request: &HttpRequest) -> Result<HttpResponse> {
         let mut body: Value = serde_json::from_slice(&request.body).unwrap_or(json!({}));
         if let Some(name) = body["clusterName"].as_str() {
             self.record.lock().unwrap().cluster = name.into();
@@ -264,38 +228,12 @@ impl Target for StandIn {
         Ok(HttpResponse { status: if code == 0 { 200 } else { code }, body })
     }
 
-    fn reserves(&self) -> bool {
-        true
+    fn removal(&self, resource: &Resource) -> Result<()> {
+        self.ask(&format!("remove {resource}"), json!({}))?.fault.map_or(Ok(()), Err)
     }
 
-    async fn create_placement_group(&self, _: &str, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    async fn reserve(&self, spec: &ReservationSpec) -> Result<String> {
-        self.record.lock().unwrap().reservation = json!({
-            "zone": spec.zone, "platform": spec.platform.name(), "count": spec.count, "group": spec.placement_group,
-        });
-        Ok("cr-00000000000000001".into())
-    }
-
-    async fn modify_reservation(&self, _: &str, _: &str, _: u32, _: Timestamp) -> Result<()> {
-        Ok(())
-    }
-
-    async fn capacity_blocks(&self, _: &str, _: &str) -> Result<Vec<Block>> {
-        let (id, zone) = ("cr-0000000000000000b".into(), zone_ids().remove(0));
-        self.record.lock().unwrap().reservation = json!({ "zone": zone, "platform": "Linux/UNIX", "count": 2 });
-        let platform = Platform::of_os("alinux2023");
-        Ok(vec![Block { id, zone, platform, available: 2, until: Timestamp::MAX }])
-    }
-
-    async fn remove(&self, resource: &Resource, _: &str) -> Result<Removal> {
-        self.ask(&format!("remove {resource}"), json!({}))?.fault.map_or(Ok(Removal::Gone), Err)
-    }
-
-    async fn tagged(&self, _: &str) -> Result<Vec<Tagged>> {
-        unreachable!("only `clean` looks for tags")
+    fn shell(&self, _: &MemoryTarget) -> Arc<dyn Shell> {
+        Arc::new(self.clone())
     }
 }
 

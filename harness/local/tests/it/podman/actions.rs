@@ -1,7 +1,7 @@
 //! Custom actions, and their failure.
 
 use serde_json::json;
-use shakedown_target::{Cause, ClusterSpec, Resource, Role, Target};
+use shakedown_target::{Cause, Cleanup, ClusterSpec, Clusters, Resource, Role};
 
 use crate::rig::{Rig, config, eventually, queue, set};
 

@@ -1,7 +1,7 @@
 //! Nodes, Slurm and shared folders.
 
 use serde_json::json;
-use shakedown_target::{Role, Target};
+use shakedown_target::{Clusters, Role};
 
 use crate::rig::{Rig, config, eventually, queue, set};
 

@@ -1,6 +1,6 @@
 //! scripts/test runs this first, to have the image built.
 
-use shakedown_target::Target;
+use shakedown_target::{Clusters, Stacks};
 
 use crate::rig::Rig;
 

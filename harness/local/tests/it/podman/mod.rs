@@ -2,6 +2,7 @@
 
 mod actions;
 mod clusters;
+mod conformance;
 mod image;
 mod removal;
 mod stacks;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use shakedown_local::{Local, LocalSettings};
-use shakedown_target::{Cause, Removal, Resource, Role, Target};
+use shakedown_target::{Cause, Cleanup, Clusters, Removal, Resource, Role};
 
 use crate::rig::{Rig, config, eventually, podman, queue};
 

@@ -1,7 +1,7 @@
 //! Twins at work.
 
 use serde_json::json;
-use shakedown_target::{Cause, Node, Role, Route, Target};
+use shakedown_target::{Cause, Cleanup, Clusters, Node, Objects, Role, Route, Stacks};
 
 use crate::rig::{Rig, config, queue, set};
 

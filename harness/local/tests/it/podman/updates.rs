@@ -1,7 +1,7 @@
 //! Updates of a running cluster.
 
 use serde_json::{Value, json};
-use shakedown_target::{Cause, ClusterSpec, Role, Target};
+use shakedown_target::{Cause, ClusterSpec, Clusters, Role};
 
 use crate::rig::{Rig, config, queue, set};
 

@@ -1,0 +1,29 @@
+//! The questions that validators leave to be asked over the network, all at once.
+
+mod cache;
+mod lookups;
+mod offers;
+mod url;
+
+pub(crate) use self::lookups::{Lookups, TIME_OUT};
+pub(crate) use self::offers::{Offered, ZoneExists};
+pub(crate) use self::url::Readable;
+use crate::finding::{Options, Verdict};
+
+/// A question whose answer may need the network.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Probe {
+    Url(Readable),
+    Zone(ZoneExists),
+    Offer(Offered),
+}
+
+impl Probe {
+    pub async fn run(&self, lookups: &Lookups<'_>, options: &Options) -> Verdict {
+        match self {
+            Self::Url(probe) => probe.run(lookups, options).await,
+            Self::Zone(probe) => probe.run(lookups).await,
+            Self::Offer(probe) => probe.run(lookups).await,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Runs every validator over what it looks at, and gathers the findings.
+
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use futures::future::join_all;
+use indexmap::IndexMap;
+use shakedown_input::Diagnostic;
+
+use crate::collector::{Collector, Concerned, Findings};
+use crate::finding::{Finding, Level, Options, Report};
+use crate::guard::{crashed, guarded};
+use crate::parallel::in_parts;
+use crate::probes::Lookups;
+use crate::request::{Case, Request};
+use crate::validators::{Check, VALIDATORS};
+
+/// Runs the synchronous validators, and then all asynchronous ones together. It creates nothing.
+pub async fn check(request: &Request<'_>) -> Report {
+    let mut collector = synchronous(request);
+    let lookups = Lookups::new(request.aws());
+    let probes = std::mem::take(&mut collector.probes);
+    let answers = probes.keys().map(|(_, probe)| AssertUnwindSafe(probe.run(&lookups, request.options)).catch_unwind());
+    let answers = join_all(answers.collect::<Vec<_>>()).await;
+    for (((kind, _), (location, cells)), answer) in probes.into_iter().zip(answers) {
+        if let Some((level, diagnostic)) = answer.unwrap_or_else(|_| Some((Level::Error, crashed()))) {
+            let mut out = collector.about(kind, cells.as_deref());
+            out.report(level, Diagnostic { location, ..diagnostic });
+        }
+    }
+
+    let redact = |text: String| request.project.secrets.redact(&text);
+    let finding = |((level, kind, diagnostic), cells): ((_, _, Diagnostic), Concerned)| {
+        let mut cells = cells.unwrap_or_default();
+        cells.sort_unstable();
+        cells.dedup();
+        Finding {
+            level,
+            kind,
+            diagnostic: Diagnostic {
+                message: redact(diagnostic.message),
+                excerpt: diagnostic.excerpt.map(redact),
+                help: diagnostic.help.map(redact),
+                ..diagnostic
+            },
+            cells,
+        }
+    };
+    let mut findings: Vec<_> = collector.findings.into_iter().map(finding).collect();
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+    Report { findings, options: request.options.clone() }
+}
+
+fn synchronous(request: &Request<'_>) -> Collector {
+    let mut alike = IndexMap::<_, Vec<usize>>::new();
+    for (position, cell) in request.cells.iter().enumerate() {
+        alike.entry((cell.base_id(), cell.variant.values().collect::<Vec<_>>())).or_default().push(position);
+    }
+
+    // Rendering each cell's configurations is nearly all of the work.
+    let alike: Vec<_> = alike.into_values().collect();
+    let (mut collector, mut stacks) = (Collector::default(), IndexMap::<_, Vec<usize>>::new());
+    for (found, needed) in in_parts(&alike, |cases| check_cells(request, cases)) {
+        collector.merge(found);
+        for (name, positions) in needed {
+            stacks.entry((&request.cells[positions[0]].test, name)).or_default().extend(positions);
+        }
+    }
+    for ((test, name), positions) in &stacks {
+        let Some(scenario) = request.scenarios.get(test) else { continue };
+        let Some(template) = scenario.templates.get(name) else { continue };
+        stage(&mut collector, request.options, Some(positions), |check, out| {
+            if let Check::Stack(check) = check {
+                check(scenario, name, template, out);
+            }
+        });
+    }
+    stage(&mut collector, request.options, None, |check, out| {
+        if let Check::Run(check) = check {
+            check(request, out);
+        }
+    });
+    collector
+}
+
+/// Each case is the positions of its cells. Also gives the stacks that each needs.
+fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Collector, Vec<(String, &'a [usize])>) {
+    let (mut collector, mut stacks) = (Collector::default(), vec![]);
+    for positions in cases {
+        let case = Case::new(request, &request.cells[positions[0]]);
+        stage(&mut collector, request.options, Some(positions), |check, out| {
+            if let Check::Cell(check) = check {
+                check(&case, out);
+            }
+        });
+        stacks.extend(case.rehearsal.stacks.into_keys().map(|name| (name, positions.as_slice())));
+    }
+    (collector, stacks)
+}
+
+/// Runs the validators that are not suppressed. `run` picks those of its own stage.
+fn stage(
+    collector: &mut Collector,
+    options: &Options,
+    cells: Option<&[usize]>,
+    run: impl Fn(&Check, &mut Findings<'_>),
+) {
+    for (kind, check) in VALIDATORS.iter().filter(|(kind, _)| !options.suppress.iter().any(|it| it.covers(kind))) {
+        let mut out = collector.about(kind, cells);
+        if let Err(fault) = guarded(|| run(check, &mut out)) {
+            out.error(fault);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Creates and changes what a scenario declares: its network, bucket, stacks and cluster.
+
+mod bucket;
+mod cluster;
+mod expected;
+mod interests;
+mod key_pair;
+mod network;
+mod set_up;
+mod site;
+mod stacks;
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde_json::Value as Json;
+use shakedown_input::{Located, yaml};
+use shakedown_journal::{Cause, Fault};
+use shakedown_scenario::{Cluster, ClusterUpdate, Data, Failing, Scope, Source, StackUpdate, Traced, to_value};
+use shakedown_target::{Fill, Hop, Phase, Removal, Result, StackSpec, Subject};
+
+pub(crate) use self::cluster::CellCluster;
+use self::cluster::Configuration;
+use self::expected::Expected;
+pub(crate) use self::interests::interests;
+use self::network::Network;
+pub(crate) use self::stacks::mark_region;
+use crate::attempt::AttemptContext;
+use crate::coverage::Coverage;
+use crate::evaluation::render;
+use crate::leases::Lease;
+
+pub(crate) struct Provisioner<'a> {
+    attempt: &'a AttemptContext,
+    /// The names that set-up has defined, other than the cluster's.
+    names: Scope,
+    network: Option<Network>,
+    key_name: Option<String>,
+    /// The scenario's `nodes`.
+    named_nodes: BTreeMap<String, Vec<Hop>>,
+    pub cluster: CellCluster<'a>,
+}
+
+impl<'a> Provisioner<'a> {
+    pub fn new(attempt: &'a AttemptContext) -> Self {
+        let (names, network, key_name, named_nodes) = Default::default();
+        Self { attempt, names, network, key_name, named_nodes, cluster: CellCluster::new(attempt) }
+    }
+
+    /// What every step sees of set-up.
+    pub fn scope(&self) -> Scope {
+        let mut scope = self.names.clone();
+        scope.add(self.cluster.names());
+        scope
+    }
+
+    pub fn hops_to(&self, node: &str) -> Option<&[Hop]> {
+        self.named_nodes.get(node).map(Vec::as_slice)
+    }
+
+    pub async fn set_up(&mut self, coverage: &mut Coverage) -> Result<()> {
+        let (attempt, scenario) = (self.attempt, &self.attempt.scenario);
+        self.names = Scope::of_cell(&attempt.cell, &attempt.region, attempt.target().kind, &attempt.engine.project);
+        self.names.extend(&to_value(site::facts(attempt).await?));
+        for name in ["stacks", "failures", "files"] {
+            self.names.bind(name, Traced::new(Scope::default().to_map().value, Source::Output));
+        }
+        // Everything that can skip the cell is known before its first resource, the key pair, is made.
+        self.names.set("key_name", "");
+        self.names.define(&scenario.vars)?;
+        let plan = set_up::plan(attempt, &self.names, coverage)?;
+        if scenario.needs.key_pair {
+            self.names.set("key_name", self.key_name.insert(key_pair::name(attempt).await?).as_str());
+            self.names.define(&scenario.vars)?;
+        }
+        set_up::make(attempt, plan, &mut self.names, &mut self.network, coverage).await?;
+        for (name, texts) in &scenario.nodes {
+            let hop = |text| cluster::hop_of(&render(text, &self.names)?).map_err(|fault| fault.at(&text.location));
+            let hops: Vec<_> = texts.iter().map(hop).collect::<Result<_>>()?;
+            let written = hops.iter().map(ToString::to_string).collect();
+            attempt.resources.note_if_kept(|kept| drop(kept.nodes.insert(name.clone(), written)));
+            self.named_nodes.insert(name.clone(), hops);
+        }
+        if let Some(cluster) = &scenario.cluster {
+            self.create_cluster(cluster, &self.scope(), coverage).await.map_err(|fault| fault.at(&cluster.location))?;
+        }
+        Ok(())
+    }
+
+    pub async fn create_cluster(&mut self, cluster: &Cluster, scope: &Scope, coverage: &mut Coverage) -> Result<()> {
+        self.cluster.refuse_a_second()?;
+        let expected = Expected::new(&cluster.expect_failure, scope)?;
+        self.attempt.activity.enter(Phase::Connecting);
+        let configuration = self.configure(&cluster.config, Scope::default(), &cluster.vars, scope).await?;
+        let bastion = cluster.bastion.as_ref().map(|bastion| render(bastion, scope)).transpose()?;
+        let Some(answer) = self.cluster.create(cluster, configuration, bastion).await? else { return Ok(()) };
+        coverage.provisioned |= self.attempt.engine.options.existing_cluster.is_none();
+        expected.judge_cluster(answer)?;
+        coverage.await_reason(&cluster.expect_failure, Failing::Cluster);
+        Ok(())
+    }
+
+    pub async fn update_cluster(
+        &mut self,
+        update: &ClusterUpdate,
+        scope: &Scope,
+        coverage: &mut Coverage,
+    ) -> Result<()> {
+        let (last, expected) = (self.cluster.configuration()?.clone(), Expected::new(&update.expect_failure, scope)?);
+        let template = update.config.as_deref().unwrap_or(&last.template);
+        let configuration = self.configure(template, last.vars.clone(), &update.vars, scope).await?;
+        expected.judge_cluster(self.cluster.update(update, configuration).await?)?;
+        coverage.await_reason(&update.expect_failure, Failing::Cluster);
+        Ok(())
+    }
+
+    /// The configuration as the target would get it.
+    pub async fn render_cluster(
+        &mut self,
+        template: &str,
+        vars: &IndexMap<String, Located<Data>>,
+        scope: &Scope,
+    ) -> Result<Json> {
+        Ok(self.configure(template, Scope::default(), vars, scope).await?.json)
+    }
+
+    /// Renders a configuration with `more` over `vars`, and fills in what it leaves to the run.
+    async fn configure(
+        &mut self,
+        template: &str,
+        mut vars: Scope,
+        more: &IndexMap<String, Located<Data>>,
+        scope: &Scope,
+    ) -> Result<Configuration> {
+        let (attempt, engine) = (self.attempt, &self.attempt.engine);
+        vars.add(&scope.clone().define(more)?);
+        let (_, written) = attempt.scenario.render_config(template, scope, &vars)?;
+        let mut json = yaml::without_spelling(written.to_json_as_typed());
+        let needs = engine.project.cluster_format.needs(&json);
+        if needs.network && self.network.is_none() {
+            self.names.set("network", self.network.insert(network::create(attempt, false).await?.0).to_value());
+        }
+        let seats = attempt.resources.seats().unwrap_or_default();
+        let mut fill = Fill {
+            install: engine.options.install.clone(),
+            key_name: self.key_name.clone(),
+            allowed_cidr: None,
+            public_subnet: self.network.as_ref().and_then(Network::public_subnet),
+            private_subnet: self.network.as_ref().and_then(Network::private_subnet),
+            tags: engine.context.tags().map(|(key, value)| (key.to_owned(), value)).into(),
+            placement_groups: seats.group_names(),
+            blocks: seats.blocks,
+        };
+        if needs.allowed_cidr {
+            fill.allowed_cidr = Some(engine.target.access.ssh_allowed_cidr().await?);
+        }
+        engine.project.cluster_format.complete(&mut json, &fill);
+        Ok(Configuration { template: template.to_owned(), vars, json })
+    }
+
+    pub async fn update_stack(&mut self, update: &StackUpdate, scope: &Scope, coverage: &mut Coverage) -> Result<()> {
+        let (attempt, name) = (self.attempt, update.name.as_str());
+        let (mut spec, _) = self.own_stack(name)?;
+        spec.parameters.extend(stacks::parameters(attempt, name, &update.parameters, scope)?);
+        let expected = Expected::new(&update.expect_failure, scope)?;
+        attempt.activity.enter(Phase::Provisioning(Subject::Stack));
+        let updated = attempt.target().stacks.update_stack(&spec).await;
+        if let Some((_, lease)) = attempt.resources.own_stack(name).filter(|_| updated.is_ok()) {
+            attempt.resources.set_own_stack(name, spec, lease);
+        }
+        expected.judge_stack(&mut self.names, name, updated.map(Into::into))?;
+        coverage.await_reason(&update.expect_failure, Failing::Stack(name.into()));
+        Ok(())
+    }
+
+    pub async fn delete_stack(&self, name: &str) -> Result<()> {
+        let (_, lease) = self.own_stack(name)?;
+        self.attempt.activity.enter(Phase::Provisioning(Subject::Stack));
+        match lease.remove_now().await? {
+            Removal::Gone => Ok(()),
+            Removal::Protected => Err(Fault::new(Cause::Input, format!("the stack `{name}` is tagged DO-NOT-DELETE"))),
+        }
+    }
+
+    fn own_stack(&self, name: &str) -> Result<(StackSpec, Lease)> {
+        let foreign = || Fault::new(Cause::Input, format!("the stack `{name}` is not the cell's own to change"));
+        self.attempt.resources.own_stack(name).ok_or_else(foreign)
+    }
+}

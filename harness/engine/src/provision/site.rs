@@ -1,0 +1,39 @@
+//! What is known of an attempt's place before it creates anything.
+
+use std::collections::BTreeMap;
+
+use shakedown_journal::{Cause, Fault};
+use shakedown_scenario::{SiteFacts, to_value};
+use shakedown_target::Result;
+
+use crate::attempt::AttemptContext;
+
+/// Only what the scenario names is looked up.
+pub(super) async fn facts(attempt: &AttemptContext) -> Result<SiteFacts> {
+    let AttemptContext { engine, cell, region, scenario, .. } = attempt;
+    let seats = attempt.resources.seats().unwrap_or_default();
+    let for_own_type = |by_type: &BTreeMap<String, String>| {
+        cell.instance.as_deref().and_then(|instance| by_type.get(instance)).or(by_type.values().next()).cloned()
+    };
+    let mut site = SiteFacts {
+        az_id: attempt.zone.clone(),
+        unique: engine.options.unique.clone().unwrap_or_else(|| attempt.name.clone()),
+        tags: engine.context.tags().map(|(key, value)| (key.to_owned(), value)).into(),
+        ssh_user: cell.os.as_deref().and_then(|os| engine.project.facts.ssh_user(os)).map(str::to_owned),
+        capacity_reservation_framework_placement_group: for_own_type(&seats.group_names()),
+        capacity_block_id: for_own_type(&seats.blocks),
+        ..SiteFacts::default()
+    };
+    if let Some(zone) = attempt.zone.as_deref().filter(|_| scenario.needs.zone_name) {
+        site.availability_zone = Some(engine.zones.locate(region, zone).await?.1.name);
+    }
+    if let Some(instance) = cell.instance.as_deref().filter(|_| scenario.needs.instance_facts) {
+        let absent = || Fault::new(Cause::Input, format!("{region} does not offer {instance}"));
+        let offered = engine.target.catalogue.instance_type(region, instance).await?;
+        site.instance_facts = Some(to_value(offered.ok_or_else(absent)?));
+    }
+    if scenario.needs.allowed_cidr {
+        site.ssh_allowed_cidr = Some(engine.target.access.ssh_allowed_cidr().await?);
+    }
+    Ok(site)
+}

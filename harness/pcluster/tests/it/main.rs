@@ -1,0 +1,3 @@
+//! ParallelCluster's configurations, without a target.
+
+mod filling;

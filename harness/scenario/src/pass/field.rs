@@ -1,0 +1,50 @@
+//! The three forms in which a scenario computes a value, as one.
+
+use shakedown_input::jinja::syntax::{Read, Term};
+
+use crate::{Data, EvalError, Expr, Scope, Text, Traced};
+
+#[derive(Clone, Copy)]
+pub(super) enum Field<'a> {
+    Text(&'a Text),
+    Expr(&'a Expr),
+    Data(&'a Data),
+}
+
+impl<'a> From<&'a Expr> for Field<'a> {
+    fn from(expr: &'a Expr) -> Self {
+        Self::Expr(expr)
+    }
+}
+
+impl<'a> From<&'a Data> for Field<'a> {
+    fn from(data: &'a Data) -> Self {
+        Self::Data(data)
+    }
+}
+
+impl<'a> Field<'a> {
+    pub fn evaluate(self, scope: &Scope) -> Result<Traced, EvalError> {
+        match self {
+            Self::Text(text) => text.evaluate(scope),
+            Self::Expr(expr) => expr.evaluate(scope).result,
+            Self::Data(data) => data.evaluate(scope),
+        }
+    }
+
+    /// What it reads, and its terms. A text with statements has reads and no terms.
+    pub fn parts(self) -> (Vec<Read>, Vec<&'a Term>) {
+        let all = |items: &mut dyn Iterator<Item = &'a Data>| {
+            let (reads, terms): (Vec<_>, Vec<_>) = items.map(|item| Self::Data(item).parts()).unzip();
+            (reads.concat(), terms.concat())
+        };
+        match self {
+            Self::Text(text) | Self::Data(Data::Text(text)) => (text.reads(), text.terms().collect()),
+            Self::Expr(expr) => (expr.term.reads(), vec![&expr.term]),
+            Self::Data(Data::Expr(expr)) => Self::Expr(expr).parts(),
+            Self::Data(Data::Constant(_)) => (vec![], vec![]),
+            Self::Data(Data::List(items)) => all(&mut items.iter()),
+            Self::Data(Data::Map(entries)) => all(&mut entries.values()),
+        }
+    }
+}

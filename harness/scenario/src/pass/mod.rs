@@ -1,0 +1,275 @@
+//! The static pass: one walk through a scenario, in the order of a run, with `Unknown` for what only a run can know.
+//!
+//! When a scenario is loaded, the walk checks its names and finds its needs. For a cell, it evaluates what is known.
+
+mod field;
+mod names;
+mod stand_ins;
+mod steps;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde_json::json;
+use shakedown_input::jinja::Rendered;
+use shakedown_input::yaml::Node;
+use shakedown_input::{Diagnostic, Located, Location};
+use shakedown_journal::TargetKind;
+use shakedown_suite::Cell;
+
+use self::field::Field;
+use self::names::NameCheck;
+use crate::conditions::cannot_evaluate;
+use crate::scope::{CELL_NAMES, SET_UP_NAMES};
+use crate::{Applies, Expr, Failing, Needs, Project, Scenario, Scope, SiteFacts, Source, Stack, Traced, to_value};
+
+/// What only the `[external]` commands see.
+const EXTERNAL_NAMES: [&str; 7] = ["suite_file", "key_path", "output_dir", "suffix", "stack_names", "variant", "test"];
+/// For one cell, step files are followed until this many steps have been seen. They can multiply at each level.
+const MAX_STEPS_FOLLOWED: usize = 20_000;
+
+/// What a scenario will do for one cell, as far as that is known before anything is created.
+#[derive(Debug, Default)]
+pub struct Rehearsal {
+    pub problems: Vec<Diagnostic>,
+    /// The stacks that the cell needs, each with those of its parameters whose values are known.
+    pub stacks: IndexMap<String, IndexMap<String, String>>,
+    /// The cluster configurations, at creation and after each update, with placeholders in them.
+    pub configs: Vec<(Rendered, Node)>,
+}
+
+/// Finds what the scenario needs, and the names in it that could never have a value.
+pub(crate) fn check_names(scenario: &Scenario, project: &Project) -> (Needs, Vec<Diagnostic>) {
+    let mut pass = Pass::new(scenario, project, Purpose::Names(NameCheck::new(scenario, project).into()));
+    pass.bind_unknown(CELL_NAMES);
+    for (name, values) in &scenario.variants {
+        pass.define(name, &values.location, Traced::unknown());
+    }
+    pass.walk();
+    let Purpose::Names(names) = pass.purpose else { unreachable!("a pass keeps its purpose") };
+    let (needs, problems) = names.finish();
+    (needs, [problems, pass.found.problems].concat())
+}
+
+impl Scenario {
+    /// Evaluates what can be for a cell whose variants are applied.
+    pub fn rehearse(&self, project: &Project, cell: &Cell, target: TargetKind) -> Rehearsal {
+        let mut pass = Pass::new(self, project, Purpose::Cell(cell, target));
+        let applies = self.applies(project, cell, target).and_then(|applies| match applies {
+            Applies::Yes => self.peak(project, cell, target).map(|_| true),
+            _ => Ok(false),
+        });
+        if pass.take(applies) == Some(true) {
+            pass.scope = project.cell_scope(cell, target);
+            pass.walk();
+        }
+        // A step file has its mistakes at each use.
+        Rehearsal { problems: pass.found.problems.into_iter().unique().collect(), ..pass.found }
+    }
+}
+
+enum Purpose<'a> {
+    Names(Box<NameCheck<'a>>),
+    Cell(&'a Cell, TargetKind),
+}
+
+struct Pass<'a> {
+    scenario: &'a Scenario,
+    project: &'a Project,
+    purpose: Purpose<'a>,
+    /// Every name that may have a value at this place.
+    scope: Scope,
+    /// The scope when set-up ended, which step files see.
+    after_set_up: Scope,
+    /// Whether a run surely gets to this place. Only then does what fails here count.
+    is_sure: bool,
+    /// The configuration and the variables that the cluster may have by now.
+    cluster: Option<(String, Scope)>,
+    surely_has_cluster: bool,
+    steps_seen: usize,
+    found: Rehearsal,
+}
+
+impl<'a> Pass<'a> {
+    fn new(scenario: &'a Scenario, project: &'a Project, purpose: Purpose<'a>) -> Self {
+        let (scope, after_set_up, cluster, surely_has_cluster, steps_seen, found) = Default::default();
+        Self {
+            scenario,
+            project,
+            purpose,
+            scope,
+            after_set_up,
+            is_sure: true,
+            cluster,
+            surely_has_cluster,
+            steps_seen,
+            found,
+        }
+    }
+
+    fn walk(&mut self) {
+        let scenario = self.scenario;
+        self.set_up();
+        self.after_set_up = self.scope.clone();
+        self.steps(&scenario.steps);
+        self.check(|names, _| names.refuse_unread(|_| true));
+        for steps in [&scenario.on_failure, &scenario.finally] {
+            self.surely_has_cluster = false;
+            self.scope.forget_output();
+            self.steps(steps);
+        }
+        self.check(|names, _| names.refuse_unread(|_| true));
+        if let Some(external) = &scenario.external {
+            self.bind_unknown(EXTERNAL_NAMES);
+            for command in [&external.command].into_iter().chain(&external.variants_command) {
+                self.read(Field::Data(command), &command.location);
+            }
+        }
+    }
+
+    fn set_up(&mut self) {
+        let scenario = self.scenario;
+        scenario.requires.iter().for_each(|requires| drop(self.read(Field::Expr(requires), &requires.location)));
+        if let Some(peak) = &scenario.peak_instances {
+            for (instance, count) in &peak.0 {
+                instance.iter().for_each(|instance| drop(self.read(Field::Text(instance), &peak.location)));
+                self.read(Field::Data(count), &peak.location);
+            }
+        }
+        self.bind_site_facts();
+        for (name, data) in &scenario.vars {
+            let value = self.value_of(name, data);
+            self.define(name, &data.location, value);
+        }
+        let decide = |stack: &Located<Stack>| stack.condition.as_ref().map_or(Some(true), |it| self.decide(it));
+        let wanted: Vec<_> = scenario.stacks.values().map(decide).collect();
+
+        self.bind_unknown(SET_UP_NAMES);
+        if let Purpose::Cell(..) = self.purpose {
+            self.scope.bind("network", Traced::new(self.project.network_stand_in().to_map().value, Source::Unknown));
+        }
+        for ((name, stack), wanted) in scenario.stacks.iter().zip(wanted) {
+            self.under(wanted, |pass| pass.stack(name, stack));
+        }
+        for (name, hops) in &scenario.nodes {
+            self.check(|names, _| names.named_node(name, hops));
+            hops.iter().for_each(|hop| drop(self.value(Field::Text(hop), &hop.location)));
+        }
+        scenario.cluster.iter().for_each(|cluster| self.create_cluster(cluster));
+    }
+
+    fn bind_site_facts(&mut self) {
+        let facts = match self.purpose {
+            Purpose::Names(_) => SiteFacts::default(),
+            Purpose::Cell(cell, target) => stand_ins::site_facts(self.project, cell, target),
+        };
+        let mut site = Scope::default();
+        site.extend(&to_value(facts));
+        for (name, value) in site.names().filter_map(|name| Some((name, site.get(name)?))) {
+            self.scope.bind(name, Traced::new(value, if value.is_none() { Source::Written } else { Source::Unknown }));
+        }
+    }
+
+    fn stack(&mut self, name: &str, stack: &Located<Stack>) {
+        self.check(|names, _| names.begin_stack());
+        self.value(Field::Text(&stack.template), &stack.template.location);
+        let mut known = IndexMap::new();
+        for (key, text) in &stack.parameters {
+            let value = self.value(Field::Text(text), &text.location);
+            known.extend((value.source != Source::Unknown).then(|| (key.clone(), value.value.to_string())));
+        }
+        self.expected(&stack.expect_failure, Failing::Stack(name.into()), &stack.location);
+        match &mut self.purpose {
+            Purpose::Names(names) => names.end_stack(name, stack),
+            Purpose::Cell(cell, _) => {
+                self.found.problems.extend(recorded_secrets(self.scenario, name, &known, cell));
+                self.found.stacks.insert(name.into(), known);
+            }
+        }
+    }
+
+    /// Walks what a condition guards. `None` is a condition that only a run can decide.
+    fn under(&mut self, holds: Option<bool>, walk: impl FnOnce(&mut Self)) {
+        if holds != Some(false) {
+            let outer = self.is_sure;
+            self.is_sure &= holds.is_some();
+            walk(self);
+            self.is_sure = outer;
+        }
+    }
+
+    /// Checks the names that a field reads, without evaluating it.
+    fn read(&mut self, field: Field<'_>, at: &Location) -> Traced {
+        let basis = self.check(|names, scope| names.field(field, scope, at));
+        Traced { basis: basis.unwrap_or_default(), ..Traced::unknown() }
+    }
+
+    fn value(&mut self, field: Field<'_>, at: &Location) -> Traced {
+        self.value_or(field, at, |error| error)
+    }
+
+    /// The value of a variable, a parameter or a capture.
+    fn value_of<'f, T>(&mut self, name: &str, field: &'f Located<T>) -> Traced
+    where
+        Field<'f>: From<&'f T>,
+    {
+        self.value_or((&field.value).into(), &field.location, |error| format!("cannot evaluate `{name}`: {error}"))
+    }
+
+    fn value_or(&mut self, field: Field<'_>, at: &Location, message: impl FnOnce(String) -> String) -> Traced {
+        if let Purpose::Names(_) = self.purpose {
+            return self.read(field, at);
+        }
+        let value = field.evaluate(&self.scope).map_err(|error| Diagnostic::new(message(error.to_string())).at(at));
+        self.take(value).unwrap_or_else(Traced::unknown)
+    }
+
+    /// `None` if only a run can know.
+    fn decide(&mut self, condition: &Located<Expr>) -> Option<bool> {
+        if let Purpose::Names(_) = self.purpose {
+            self.read(Field::Expr(condition), &condition.location);
+            return None;
+        }
+        self.take(condition.evaluate(&self.scope).decision().map_err(cannot_evaluate(condition)))?
+    }
+
+    fn take<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|problem| self.found.problems.extend(self.is_sure.then_some(problem))).ok()
+    }
+
+    /// Gives a value to a name that the author chose.
+    fn define(&mut self, name: &str, at: &Location, value: Traced) {
+        self.check(|names, _| names.new_name(name, at));
+        self.scope.bind(name, value);
+    }
+
+    fn bind_unknown<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) {
+        names.into_iter().for_each(|name| self.scope.bind(name, Traced::unknown()));
+    }
+
+    /// Does what is the same for every cell, and so is done only when the scenario is loaded.
+    fn check<T>(&mut self, check: impl FnOnce(&mut NameCheck<'a>, &Scope) -> T) -> Option<T> {
+        let Purpose::Names(names) = &mut self.purpose else { return None };
+        Some(check(names, &self.scope))
+    }
+}
+
+/// A cell is written to the journal and the reports whole, since `rerun` needs it.
+fn recorded_secrets(
+    scenario: &Scenario,
+    stack: &str,
+    known: &IndexMap<String, String>,
+    cell: &Cell,
+) -> Vec<Diagnostic> {
+    let Some(template) = scenario.templates.get(stack) else { return vec![] };
+    let is_recorded = |value: &String| {
+        let recorded = json!([cell.test_config, cell.benchmarks, cell.variant]).to_string();
+        !value.is_empty() && recorded.contains(&json!(value).to_string())
+    };
+    let is_secret = |key: &String| template.declares.parameters.get(key).is_some_and(|parameter| parameter.no_echo);
+    let problem = |(key, _): (&String, _)| {
+        Diagnostic::new(format!("the `NoEcho` parameter `{key}` comes from the cell, which reports show"))
+            .help("take it from the environment: \"{{ environ('NAME') }}\"")
+            .at(&scenario.stacks[stack].parameters[key].location)
+    };
+    known.iter().filter(|(key, value)| is_secret(key) && is_recorded(value)).map(problem).collect()
+}

@@ -1,0 +1,95 @@
+//! What the rest of shakedown needs to know of a kind of cluster, without knowing its keys.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use shakedown_input::Diagnostic;
+use shakedown_input::yaml::Node;
+
+/// Reads and completes the configurations and replies of one kind of cluster. It does no I/O.
+pub trait ClusterFormat: std::fmt::Debug + Send + Sync {
+    /// A map of the names that a configuration's template sees besides the scenario's.
+    fn template_names(&self, scheduler: Option<&str>, instance: Option<&str>) -> Value;
+
+    /// What a template surely leaves to the run, by its text without the Jinja.
+    fn needs_of_template(&self, text: &str) -> ConfigNeeds;
+
+    fn needs(&self, config: &Value) -> ConfigNeeds;
+
+    /// Fills in what the configuration leaves to the run.
+    fn complete(&self, config: &mut Value, fill: &Fill);
+
+    /// Gives an update the run tags that the cluster already has, in place of this run's.
+    fn keep_run_tags(&self, config: &mut Value, description: &Value);
+
+    fn os<'a>(&self, config: &'a Value) -> Option<&'a str>;
+
+    /// What its nodes will download.
+    fn downloads<'a>(&self, config: &'a Node) -> Vec<(Download, &'a Node)>;
+
+    /// What is wrong with the scripts that its nodes are to run.
+    fn script_mistakes(&self, config: &Node) -> Vec<Diagnostic>;
+
+    fn status(&self, description: &Value) -> ClusterStatus;
+
+    /// Whether this key of a description says something of a failure.
+    fn tells_of_failure(&self, key: &str) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ConfigNeeds {
+    pub network: bool,
+    pub key_pair: bool,
+    /// The addresses that may open SSH.
+    pub allowed_cidr: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Download {
+    Script,
+    Package,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClusterStatus {
+    Creating,
+    Created,
+    CreationFailed,
+    Updating,
+    Updated,
+    UpdateFailed,
+    Deleting,
+    Other,
+}
+
+impl ClusterStatus {
+    pub fn is_in_progress(self) -> bool {
+        matches!(self, Self::Creating | Self::Updating | Self::Deleting)
+    }
+}
+
+/// What the command line says of every cluster.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InstallOptions {
+    pub custom_ami: Option<String>,
+    pub cookbook_url: Option<String>,
+    pub node_url: Option<String>,
+    pub pre_install: Option<String>,
+    pub post_install: Option<String>,
+}
+
+/// What a configuration gets where it is silent.
+#[derive(Clone, Debug, Default)]
+pub struct Fill {
+    pub install: InstallOptions,
+    pub key_name: Option<String>,
+    pub allowed_cidr: Option<String>,
+    pub public_subnet: Option<String>,
+    pub private_subnet: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    /// By instance type.
+    pub placement_groups: BTreeMap<String, String>,
+    pub blocks: BTreeMap<String, String>,
+}
