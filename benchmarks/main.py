@@ -9,6 +9,7 @@ from pathlib import Path
 import after_a_run
 import aws
 import before_a_run
+import emulated
 import local
 from measure import Bench, BenchError, Row
 
@@ -20,6 +21,8 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "runner": local.runner,
     "smoke": local.smoke,
     "steps": local.steps,
+    "emulated-stacks": emulated.stacks,
+    "emulated-clusters": emulated.clusters,
     "report": after_a_run.report,
     "history": after_a_run.history,
     "moto": aws.on_moto,

@@ -1,4 +1,4 @@
-# Every shipped scenario, for `--target aws`. The OSes rotate by day. Rocky is left out, since it needs a private AMI.
+# The nightly run, for `--target aws`. The OSes rotate by day. Rocky is left out, since it needs a private AMI.
 {% import "common.jinja2" as common %}
 test-suites:
   storage:

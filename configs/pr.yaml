@@ -1,4 +1,4 @@
-# The scenarios that also run on the local target, on one OS and with no reservation.
+# The scenarios that run on one machine, on one OS and with no reservation. The last ones need the real daemons.
 # With `--changed-since`, only those that a pull request affects.
 {% import "common.jinja2" as common %}
 {% macro once() %}
@@ -26,3 +26,13 @@ test-suites:
 {{ once() }}
     test_cfn_init.py::test_install_args_quotes:
 {{ once() }}
+{% if TARGET != "local" %}
+  schedulers:
+    test_slurm.py::test_slurm_protected_mode:
+{{ once() }}
+  scaling:
+{% for test in ["static_node_is_replaced", "job_scales_up_and_down", "job_survives_lack_of_capacity", "fleet_stops_and_starts"] %}
+    test_scaling.py::test_{{ test }}:
+{{ once() }}
+{% endfor %}
+{% endif %}

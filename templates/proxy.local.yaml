@@ -3,6 +3,7 @@ parameters: [AvailabilityZoneId, KeyName, SshAllowedCidr]
 defaults:
   EnableBuildImageProxy: "false"
   AllowedDomains: ""
+  HasInternet: "false"
   ImageId: ""
 networks: [private, outside]
 containers:

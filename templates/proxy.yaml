@@ -21,11 +21,17 @@ Parameters:
       amazonaws.com amazonlinux.com ubuntu.com canonical.com redhat.com rockylinux.org fedoraproject.org
       crates.io snapcraft.io snapcraftcontent.com
     AllowedPattern: "[a-z0-9. -]+"
+  HasInternet:
+    Description: Without it, the image must have tinyproxy and busybox, and a site on the proxy stands for the internet.
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
   ImageId:
     Type: AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>
     Default: /aws/service/canonical/ubuntu/server/22.04/stable/current/amd64/hvm/ebs-gp2/ami-id
 
 Conditions:
+  Online: !Equals [!Ref HasInternet, "true"]
   ForImageBuild: !Equals [!Ref EnableBuildImageProxy, "true"]
 
 Resources:
@@ -110,6 +116,14 @@ Resources:
               --data-binary "{\"Status\": \"$1\", \"Reason\": \"$2\", \"UniqueId\": \"proxy\", \"Data\": \"$1\"}"
           }
           trap 'signal FAILURE "line $LINENO of the user data failed"' ERR
+          if ! ${HasInternet}; then
+            echo outside > /srv/index.html
+            busybox httpd -p 127.0.0.2:80 -h /srv
+            echo 'Port 8888' > /etc/tinyproxy.conf
+            tinyproxy -c /etc/tinyproxy.conf
+            signal SUCCESS "the proxy is up"
+            exit
+          fi
           # Ubuntu's own updates hold apt's locks for the first minutes.
           apt_get() { for _ in {1..40}; do apt-get -y "$@" && return; sleep 10; done; false; }
           redirect() {
@@ -189,9 +203,13 @@ Resources:
           }
           trap 'signal FAILURE "line $LINENO of the user data failed"' ERR
           fetch() { curl --fail --max-time 20 --retry 3 --retry-all-errors --output /dev/null "$@"; }
-          fetch --proxy "$proxy" https://index.crates.io/config.json
-          fetch https://index.crates.io/config.json
-          fetch http://archive.ubuntu.com/ubuntu/
+          if ${HasInternet}; then
+            fetch --proxy "$proxy" https://index.crates.io/config.json
+            fetch https://index.crates.io/config.json
+            fetch http://archive.ubuntu.com/ubuntu/
+          else
+            fetch --proxy "$proxy" http://127.0.0.2/
+          fi
           if ${EnableBuildImageProxy} && { fetch --proxy "$proxy" https://github.com || fetch https://github.com; }; then
             signal FAILURE "GitHub is not blocked"
           else
@@ -289,4 +307,4 @@ Outputs:
     Value: !Sub ubuntu@${Proxy.PublicIp}
   OutsideUrl:
     Description: A site beyond the proxy.
-    Value: https://google.com
+    Value: !If [Online, https://google.com, http://127.0.0.2/]

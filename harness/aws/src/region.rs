@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use shakedown_pcluster::Cli;
-use shakedown_target::{Fault, Result, RunContext};
+use shakedown_target::{Fault, Result, RunContext, Sandbox};
 use tokio::sync::OnceCell;
 
 use crate::api::{Api, Keys, Loader};
@@ -38,6 +38,7 @@ impl Region {
         settings: &AwsSettings,
         loader: &Loader,
         role: Option<&Credential>,
+        sandbox: &Option<Arc<dyn Sandbox>>,
     ) -> Self {
         let config = loader().region(aws_config::Region::new(name.to_owned())).no_credentials().load().await;
         let caller =
@@ -46,10 +47,17 @@ impl Region {
         if let Some(role) = role {
             api = Arc::new(Api::new(&config, Keys::role(api, role, context), context));
         }
-        let runner = Arc::new(RunnerEnvironment::new(api.clone(), role.is_some()));
-        let (program, environment) = (settings.pcluster.clone(), runner.clone());
-        let cli = Arc::new(Cli { program, region: name.into(), context: context.clone(), environment });
-        let stacks = Arc::new(StackClient::new(api.clone(), FileSystemClient::new(api.clone()).into()));
+        let runner = Arc::new(RunnerEnvironment::new(api.clone(), role.is_some(), sandbox.clone()));
+        let (program, environment) = (settings.pcluster().to_owned(), runner.clone());
+        let cli = Arc::new(Cli {
+            program,
+            region: name.into(),
+            context: context.clone(),
+            environment,
+            sandbox: sandbox.clone(),
+        });
+        let stacks =
+            Arc::new(StackClient::new(api.clone(), FileSystemClient::new(api.clone()).into(), sandbox.is_some()));
         let objects = Arc::new(ObjectClient::new(api.clone()));
         let placement_groups = Arc::new(PlacementGroupClient::new(api.clone()));
         Self {

@@ -13,7 +13,7 @@ use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use serde_json::json;
 use shakedown_pcluster::CliEnvironment;
-use shakedown_target::{Fault, Result, RunContext, WatchedFolder};
+use shakedown_target::{Fault, Result, RunContext, Sandbox, WatchedFolder};
 use tempfile::NamedTempFile;
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
@@ -76,11 +76,12 @@ pub struct RunnerEnvironment {
     api: Arc<Api>,
     /// There is one only under a role given by `--credential`.
     profile: Option<OnceCell<Profile>>,
+    sandbox: Option<Arc<dyn Sandbox>>,
 }
 
 impl RunnerEnvironment {
-    pub fn new(api: Arc<Api>, has_role: bool) -> Self {
-        Self { api, profile: has_role.then(OnceCell::new) }
+    pub fn new(api: Arc<Api>, has_role: bool, sandbox: Option<Arc<dyn Sandbox>>) -> Self {
+        Self { api, profile: has_role.then(OnceCell::new), sandbox }
     }
 
     pub fn region_only(&self) -> BTreeMap<String, String> {
@@ -92,6 +93,9 @@ impl RunnerEnvironment {
 impl CliEnvironment for RunnerEnvironment {
     /// Without a role of ours, the CLIs find and renew the user's credentials as they always do.
     async fn variables(&self) -> Result<BTreeMap<String, String>> {
+        if let Some(sandbox) = &self.sandbox {
+            return sandbox.variables(&self.api.region).await;
+        }
         let mut env = vec![];
         env.extend(self.api.config.endpoint_url().map(|url| ("AWS_ENDPOINT_URL", url.into())));
         if let Some(profile) = &self.profile {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AwsSettings {
-    /// The ParallelCluster CLI: a name on PATH, or a path.
-    pub pcluster: String,
+    /// The ParallelCluster CLI: a name on PATH, or a path. By default `pcluster`, or the emulated target's own.
+    pub pcluster: Option<String>,
     /// Answers with the caller's public IPv4 address. Asked only when SSH is needed and `ssh_allowed_cidr` is not set.
     pub address_url: String,
     /// The port of sshd on clusters' nodes.
@@ -18,7 +18,13 @@ pub struct AwsSettings {
 
 impl Default for AwsSettings {
     fn default() -> Self {
-        Self { pcluster: "pcluster".into(), address_url: "https://checkip.amazonaws.com".into(), ssh_port: 22 }
+        Self { pcluster: None, address_url: "https://checkip.amazonaws.com".into(), ssh_port: 22 }
+    }
+}
+
+impl AwsSettings {
+    pub(crate) fn pcluster(&self) -> &str {
+        self.pcluster.as_deref().unwrap_or("pcluster")
     }
 }
 

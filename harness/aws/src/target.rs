@@ -13,7 +13,7 @@ use shakedown_pcluster::{CliEnvironment, capacity_shortage, check_cli};
 use shakedown_target::*;
 use tokio::sync::OnceCell;
 
-use crate::api::{Loader, usual_loader};
+use crate::api::{Loader, sandboxed_loader, usual_loader};
 use crate::memo::Memo;
 use crate::metrics::{Metric, put_metrics};
 use crate::region::Region;
@@ -27,6 +27,7 @@ pub struct Aws {
     credentials: Vec<Credential>,
     ssh_allowed_cidr: OnceCell<String>,
     loader: Loader,
+    sandbox: Option<Arc<dyn Sandbox>>,
     regions: Memo<Arc<Region>>,
 }
 
@@ -39,12 +40,25 @@ impl Aws {
         ssh_allowed_cidr: Option<String>,
     ) -> Self {
         let ssh_allowed_cidr = OnceCell::new_with(ssh_allowed_cidr);
-        Self { context, settings, credentials, ssh_allowed_cidr, loader: usual_loader(), regions: Memo::default() }
+        Self {
+            context,
+            settings,
+            credentials,
+            ssh_allowed_cidr,
+            loader: usual_loader(),
+            sandbox: None,
+            regions: Memo::default(),
+        }
     }
 
     /// Takes the SDK's settings from `loader` instead of the environment: for an emulator, or a clock of one's own.
     pub fn with_loader(self, loader: impl Fn() -> aws_config::ConfigLoader + Send + Sync + 'static) -> Self {
         Self { loader: Arc::new(loader), ..self }
+    }
+
+    /// Keeps the SDK, `pcluster`, SSH and the runner's commands inside the sandbox.
+    pub fn in_sandbox(self, sandbox: Arc<dyn Sandbox>) -> Self {
+        Self { loader: sandboxed_loader(sandbox.clone()), sandbox: Some(sandbox), credentials: vec![], ..self }
     }
 
     /// The regions that are enabled in the account of the usual region, and those that have a role of their own.
@@ -77,7 +91,9 @@ impl Aws {
     async fn region(&self, name: &str) -> Arc<Region> {
         let new = || async {
             let role = self.credentials.iter().rfind(|credential| credential.region == name);
-            Ok::<_, Infallible>(Region::new(name, &self.context, &self.settings, &self.loader, role).await.into())
+            Ok::<_, Infallible>(
+                Region::new(name, &self.context, &self.settings, &self.loader, role, &self.sandbox).await.into(),
+            )
         };
         let Ok(region) = self.regions.get(name, new).await;
         region
@@ -128,7 +144,7 @@ impl Stacks for Aws {
 #[async_trait]
 impl Clusters for Aws {
     async fn prepare_clusters(&self) -> Result<()> {
-        check_cli(&self.settings.pcluster, &self.context).await
+        check_cli(self.settings.pcluster(), &self.context, self.sandbox.as_deref()).await
     }
 
     async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
@@ -178,7 +194,11 @@ impl Objects for Aws {
 #[async_trait]
 impl NodeAccess for Aws {
     fn shell(&self, folder: &Path) -> Arc<dyn Shell> {
-        Arc::new(Ssh::new(folder, &self.context))
+        Arc::new(Ssh::new(folder, &self.context).sandbox(self.sandbox.clone()))
+    }
+
+    fn proxy(&self, hop: &Hop) -> Option<Vec<String>> {
+        self.sandbox.as_ref().map(|sandbox| sandbox.proxy(hop))
     }
 
     async fn create_key_pair(&self, region: &str, name: &str, public_key: &str) -> Result<()> {
@@ -241,8 +261,8 @@ impl Cleanup for Aws {
             Resource::PlacementGroup { name, .. } => region.placement_groups.remove_placement_group(name, run).boxed(),
             Resource::KeyPair { name, .. } => region.key_pairs.remove_key_pair(name, run).boxed(),
             Resource::Objects { bucket, prefix, .. } => region.objects.remove_objects(bucket, prefix).boxed(),
-            Resource::Undo { .. } => {
-                return Err(Fault::cannot(format_args!("remove {resource}"), "only its `undo` can"));
+            Resource::Undo { .. } | Resource::Emulator { .. } => {
+                return Err(Fault::cannot(format_args!("remove {resource}"), "it is not AWS's"));
             }
         }
         .await

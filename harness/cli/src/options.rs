@@ -23,7 +23,7 @@ const LONGEST_SUFFIX: usize = 40;
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunOptions {
-    /// Where to run: `local` or `aws` [default: local, or `target` in shakedown.toml]
+    /// Where to run: `local`, `emulated` or `aws` [default: local, or `target` in shakedown.toml]
     #[arg(long, help_heading = "Target")]
     pub target: Option<TargetKind>,
     /// The role for a region
@@ -102,7 +102,7 @@ pub struct RunOptions {
     /// Fills `DevSettings.Cookbook.ChefCookbook`
     #[arg(long, value_name = "URL", help_heading = "Clusters")]
     pub custom_cookbook_url: Option<String>,
-    /// Fills `DevSettings.NodePackage`
+    /// Fills `DevSettings.NodePackage`. The emulated target installs it itself, and also takes a folder, a wheel or an archive
     #[arg(long, value_name = "URL", help_heading = "Clusters")]
     pub custom_node_url: Option<String>,
     /// Fills `OnNodeStart` of the head node and every queue
@@ -137,6 +137,10 @@ pub struct RunOptions {
     #[arg(long, help_heading = "Files and reports")]
     pub cw_timestamp_day_start: bool,
 
+    /// The run whose emulator this one uses, because it holds what `--cluster` or `--stack` names.
+    #[arg(skip)]
+    pub emulator_of: Option<String>,
+
     /// For the external command that runs tests with no scenario
     #[arg(last = true, value_name = "ARGUMENT")]
     pub external_arguments: Vec<String>,
@@ -161,6 +165,10 @@ const AWS_ONLY: [&str; 16] = [
     "cw_namespace",
     "cw_timestamp_day_start",
 ];
+
+/// Those of them that the emulated target has a use for too.
+const EMULATED_TOO: [&str; 5] =
+    ["vpc_stack", "proxy_stack", "api_stack", "external_shared_storage_stack_name", "custom_node_url"];
 
 /// The old runner's flags that the external command needs as much as we do.
 const FORWARDED: [&str; 11] = [
@@ -196,12 +204,17 @@ impl RunOptions {
     }
 
     /// Such an option most often means that `--target aws` was forgotten, and a local pass would be mistaken for a real one.
-    pub fn refuse_aws_only(&self, reserve_in: bool) -> Result<()> {
-        let given = self.given();
-        let flags = AWS_ONLY.into_iter().filter(|name| given.contains_key(*name)).map(flag);
+    pub fn refuse_foreign(&self, target: TargetKind, reserve_in: bool) -> Result<()> {
+        if target == TargetKind::Aws {
+            return Ok(());
+        }
+        let (given, is_used) = (self.given(), |name| target == TargetKind::Emulated && EMULATED_TOO.contains(&name));
+        let flags = AWS_ONLY.into_iter().filter(|name| given.contains_key(*name) && !is_used(name)).map(flag);
         let others = [(self.wants_metrics(), "--reports cw"), (reserve_in, "--reserve-in")];
         match flags.chain(others.into_iter().filter(|(given, _)| *given).map(|(_, flag)| flag.to_owned())).next() {
-            Some(flag) => Err(Refusal::new(format!("`{flag}` means nothing on the local target: add `--target aws`"))),
+            Some(flag) => {
+                Err(Refusal::new(format!("`{flag}` means nothing on the {target} target: add `--target aws`")))
+            }
             None => Ok(()),
         }
     }
@@ -218,7 +231,7 @@ impl RunOptions {
         InstallOptions {
             custom_ami: self.custom_ami.clone(),
             cookbook_url: self.custom_cookbook_url.clone(),
-            node_url: self.custom_node_url.clone(),
+            node_url: self.custom_node_url.clone().filter(|_| self.target != Some(TargetKind::Emulated)),
             pre_install: self.pre_install.clone(),
             post_install: self.post_install.clone(),
         }

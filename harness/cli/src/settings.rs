@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use shakedown_aws::AwsSettings;
+use shakedown_emulated::EmulatedSettings;
 use shakedown_input::yaml::{Content, Node};
 use shakedown_input::{Diagnostic, Located, Location, read_text};
 use shakedown_journal::TargetKind;
@@ -37,6 +38,7 @@ pub struct Settings {
     pub facts: Facts,
     pub aws: AwsSettings,
     pub local: LocalSettings,
+    pub emulated: EmulatedSettings,
     pub external: Option<Located<External>>,
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::Value;
 use shakedown_input::Diagnostic;
+use shakedown_journal::TargetKind;
 use shakedown_suite::{
     Facts, Inputs, Offerings, Selection, Suite, parse_assignment, read_instance_types_map, rotation_seed,
 };
@@ -74,7 +75,12 @@ impl SelectionArgs {
 }
 
 impl SuiteArgs {
-    pub fn inputs(&self, facts: &Facts, offerings: Option<Offerings>) -> Result<Inputs, Diagnostic> {
+    pub fn inputs(
+        &self,
+        facts: &Facts,
+        target: TargetKind,
+        offerings: Option<Offerings>,
+    ) -> Result<Inputs, Diagnostic> {
         let mut selection = self.selection.selection();
         // Without a suite file, the first names the test in place of selecting it.
         if self.tests_config.is_none() && !selection.patterns.is_empty() {
@@ -85,6 +91,7 @@ impl SuiteArgs {
             facts: facts.clone(),
             seed: rotation_seed(self.global_build_number, Timestamp::now()),
             overrides: self.variables.iter().cloned().collect(),
+            target: target.to_string(),
             available_x86: self.available_amis_oss_x86.clone(),
             available_arm: self.available_amis_oss_arm.clone(),
             instance_types_map: instance_types_map.unwrap_or_default(),

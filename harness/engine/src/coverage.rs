@@ -1,7 +1,7 @@
 //! What an attempt has really checked. One that checked nothing has not passed.
 
 use shakedown_journal::{Cause, Fault, TargetKind};
-use shakedown_scenario::{ExpectedFailure, Expr, Failing, Scope, Traced, may_hold_on_aws};
+use shakedown_scenario::{ExpectedFailure, Expr, Failing, Scope, Traced, may_hold_elsewhere};
 use shakedown_target::{ClusterFormat, Result};
 
 pub(crate) struct Coverage {
@@ -31,7 +31,7 @@ impl Coverage {
 
     /// Notes a condition that kept a step or a stack out.
     pub fn left_out_by(&mut self, condition: &Expr, scope: &Scope) {
-        if self.lacking.is_none() && may_hold_on_aws(condition, scope, self.target) {
+        if self.lacking.is_none() && may_hold_elsewhere(condition, scope, self.target) {
             self.lacking = Some(condition.to_string());
         }
     }

@@ -83,7 +83,7 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
             };
         }
         drop(driver);
-        engine.shared.lock().clear();
+        engine.release();
         engine.finish().await;
     };
     tokio::select! { biased; never = &mut interruptions => match never {}, () = schedule => {} }

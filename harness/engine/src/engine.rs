@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use shakedown_journal::{Event, Journal};
+use shakedown_journal::{Event, Journal, Resource};
 use shakedown_scenario::Project;
 use shakedown_target::{Result, RunContext, Target, name_start};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
+use crate::leases::Lease;
 use crate::options::Options;
 use crate::recorder::Recorder;
 use crate::shared::Registry;
@@ -35,6 +36,9 @@ pub(crate) struct Engine {
     pub options: Options,
     pub shared: Mutex<Registry>,
     pub zones: Zones,
+    /// Every other resource needs it. The run lets go of it when its last cell has ended.
+    emulator: Mutex<Option<Lease>>,
+    emulator_started: OnceCell<Result<()>>,
     accounts: Mutex<HashMap<String, Arc<OnceCell<()>>>>,
     turns: Mutex<HashMap<String, Arc<Semaphore>>>,
     names: AtomicUsize,
@@ -55,12 +59,32 @@ impl Engine {
         let recorder = Recorder::new(journal, target, context, started, limit);
         let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
         let zones = Zones::new(recorder.target.catalogue.clone());
-        let (accounts, turns, names) = Default::default();
-        Arc::new(Self { recorder, project, options, shared, zones, accounts, turns, names })
+        let (emulator, emulator_started, accounts, turns, names) = Default::default();
+        Arc::new(Self { recorder, project, options, shared, zones, emulator, emulator_started, accounts, turns, names })
     }
 
-    /// Journals the region's account, which must precede anything created there.
+    /// Puts on disk the intent to create a resource, which goes before those that it `needs`.
+    pub fn intend(&self, resource: Resource, cell: Option<usize>, mut needs: Vec<Lease>) -> Result<Lease> {
+        needs.extend(self.emulator.lock().clone());
+        Lease::intend(&self.recorder, resource, cell, needs)
+    }
+
+    /// Lets go of what the run itself holds.
+    pub fn release(&self) {
+        self.shared.lock().clear();
+        self.emulator.lock().take();
+    }
+
+    async fn start_emulator(&self) -> Result<()> {
+        let Some(emulation) = self.target.emulation.clone() else { return Ok(()) };
+        let Some(resource) = emulation.own_emulator() else { return emulation.start_emulator().await };
+        let lease = self.emulator.lock().insert(Lease::intend(&self.recorder, resource, None, vec![])?).clone();
+        lease.creating(async move { emulation.start_emulator().await }).await.map(|()| lease.created())
+    }
+
+    /// Starts the target's emulator, and journals the region's account. Both must precede anything created there.
     pub async fn enter(&self, region: &str) -> Result<()> {
+        self.emulator_started.get_or_init(|| self.start_emulator()).await.clone()?;
         let known = self.accounts.lock().entry(region.to_owned()).or_default().clone();
         let ask = || async {
             let account = self.target.account.account(region).await?;

@@ -240,7 +240,7 @@ impl Search<'_> {
         let spec = ReservationSpec { region, name, zone, instance_type, platform, count, until, placement_group };
         let ReservationSpec { region, name, zone, instance_type, .. } = spec.clone();
         let resource = Resource::Reservation { region, name, zone, instance_type, count };
-        let lease = Lease::intend(self.engine, resource, None, needs.into_iter().collect())?;
+        let lease = self.engine.intend(resource, None, needs.into_iter().collect())?;
         let target = reservations(self.engine)?;
         let id = lease.creating(async move { target.reserve(&spec).await }).await.inspect_err(|fault| {
             if matches!(fault.cause, Cause::Capacity | Cause::Quota) {
@@ -254,7 +254,7 @@ impl Search<'_> {
     async fn placement_group(&mut self, region: &str) -> Result<(String, Lease)> {
         let (region, name) = (region.to_owned(), self.name("group"));
         let resource = Resource::PlacementGroup { region: region.clone(), name: name.clone() };
-        let lease = Lease::intend(self.engine, resource, None, vec![])?;
+        let lease = self.engine.intend(resource, None, vec![])?;
         let (target, group) = (reservations(self.engine)?, name.clone());
         lease.creating(async move { target.create_placement_group(&region, &group).await }).await?;
         lease.created();

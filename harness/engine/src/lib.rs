@@ -4,6 +4,7 @@ mod attempt;
 mod clean;
 mod coverage;
 mod driver;
+mod emulation;
 mod engine;
 mod evaluation;
 mod external;

@@ -15,8 +15,8 @@ use tracing::Instrument;
 
 use crate::attempt::{AttemptContext, Disposal, Start};
 use crate::engine::Engine;
-use crate::external;
 use crate::steps::{Frame, StepRunner};
+use crate::{emulation, external};
 
 /// The span around all that is done for an attempt. Its field `log` is the path of the attempt's log.
 pub const ATTEMPT_SPAN: &str = "attempt";
@@ -108,8 +108,16 @@ struct Lifecycle<'a> {
 impl Lifecycle<'_> {
     async fn reach_verdict(&mut self) -> Option<Fault> {
         let engine = &self.attempt.engine;
-        let fault = engine.unless_halted(self.play_in_time()).await.err()?;
+        let played = engine.unless_halted(self.play_in_time()).await;
         self.steps.fail_open_steps();
+        if played.as_ref().err().is_none_or(|fault| fault.outcome() == Outcome::Failed)
+            && let Err(incident) = engine.unless_halted(emulation::refuse_incidents(self.attempt)).await
+        {
+            return Some(
+                played.err().into_iter().fold(incident, |it, fault| it.detail(fault.summary).detail(fault.detail)),
+            );
+        }
+        let fault = played.err()?;
         if !matches!(fault.cause, Cause::Step | Cause::Timeout) {
             return Some(fault);
         }

@@ -34,8 +34,8 @@ pub(crate) enum SharedThing {
     Url(String),
 }
 
-/// What makes two things of a kind equal: their parameters, and their template's URL once it is filled in.
-pub(crate) type Identity = (BTreeMap<String, String>, Option<String>);
+/// What makes two things of a kind equal: their parameters, their placeholders, and their template's URL once it is filled in.
+pub(crate) type Identity = (BTreeMap<String, String>, Vec<String>, Option<String>);
 
 /// A stack or key pair that is ready.
 #[derive(Clone)]

@@ -142,6 +142,7 @@ pub struct RunInfo {
 pub enum TargetKind {
     #[default]
     Local,
+    Emulated,
     Aws,
 }
 
@@ -149,6 +150,7 @@ impl fmt::Display for TargetKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Local => "local",
+            Self::Emulated => "emulated",
             Self::Aws => "aws",
         })
     }
@@ -158,7 +160,10 @@ impl FromStr for TargetKind {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        [Self::Local, Self::Aws].into_iter().find(|kind| kind.to_string() == text).ok_or("use `local` or `aws`")
+        [Self::Local, Self::Emulated, Self::Aws]
+            .into_iter()
+            .find(|kind| kind.to_string() == text)
+            .ok_or("use `local`, `emulated` or `aws`")
     }
 }
 

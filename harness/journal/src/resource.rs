@@ -48,6 +48,10 @@ pub enum Resource {
         region: String,
         suffix: String,
     },
+    /// The emulated AWS that the run `run` started, with the containers of its instances.
+    Emulator {
+        run: String,
+    },
     /// Whatever a step made, which `command` removes when run in `folder`, relative to the run's folder.
     Undo {
         region: String,
@@ -79,7 +83,7 @@ impl Resource {
             | Self::Reservation { name, .. }
             | Self::PlacementGroup { name, .. }
             | Self::KeyPair { name, .. } => Some(name),
-            Self::Objects { .. } | Self::Suffixed { .. } | Self::Undo { .. } => None,
+            Self::Objects { .. } | Self::Suffixed { .. } | Self::Emulator { .. } | Self::Undo { .. } => None,
         }
     }
 
@@ -93,6 +97,7 @@ impl Resource {
             | Self::Objects { region, .. }
             | Self::Suffixed { region, .. }
             | Self::Undo { region, .. } => region,
+            Self::Emulator { .. } => "all regions",
         }
     }
 }
@@ -109,6 +114,7 @@ impl fmt::Display for Resource {
             Self::KeyPair { name, .. } => write!(f, "key pair {name}"),
             Self::Objects { bucket, prefix, .. } => write!(f, "objects s3://{bucket}/{prefix}"),
             Self::Suffixed { suffix, .. } => write!(f, "stacks *{suffix}"),
+            Self::Emulator { run } => return write!(f, "emulator of the run {run}"),
             Self::Undo { step, .. } => write!(f, "what step `{step}` made"),
         }?;
         write!(f, " in {}", self.region())

@@ -1,10 +1,9 @@
 //! A twin's bucket: a volume with two files an object, named by a hash since a key may hold anything.
 
+use shakedown_containers::{Folder, Podman, digest};
 use shakedown_target::{Result, StoredObject};
 
-use crate::folder::Folder;
-use crate::podman::Podman;
-use crate::{digest, lacking};
+use crate::lacking;
 
 /// `.invalid` never resolves.
 const HOST: &str = ".s3.shakedown.invalid";

@@ -2,13 +2,8 @@
 
 mod bucket;
 mod cluster;
-mod folder;
-mod image;
 mod labels;
 mod local;
-mod owner;
-mod podman;
-mod runner;
 mod settings;
 mod twin;
 
@@ -22,8 +17,18 @@ fn lacking(what: impl std::fmt::Display) -> Fault {
     Fault::new(Cause::Lacking, format!("the local target lacks {what}"))
 }
 
-/// The first `digits` hexadecimal digits of a hash.
-fn digest(parts: &[&str], digits: usize) -> String {
-    let hash = <sha2::Sha256 as sha2::Digest>::digest(parts.join("\0"));
-    hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>()[..digits].into()
+const SCRIPTS: [(&str, &str); 5] = [
+    ("boot", include_str!("../node/boot")),
+    ("fleet", include_str!("../node/fleet")),
+    ("resume", include_str!("../node/resume")),
+    ("suspend", include_str!("../node/suspend")),
+    ("twin", include_str!("../node/twin")),
+];
+
+/// Stands in for TCP to a container's sshd.
+fn way_into(container: &str) -> Vec<String> {
+    shakedown_containers::ssh_proxy(
+        container,
+        &["socat", "-t0", "STDIO", "TCP:127.0.0.1:22,nodelay,retry=300,interval=0.05"],
+    )
 }

@@ -9,15 +9,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use shakedown_containers::{Owner, Podman, host, image, is_installed, tagged};
 use shakedown_target::*;
 use tokio::sync::OnceCell;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::bucket::Bucket;
 use crate::cluster::Cluster;
-use crate::owner::{self, Owner};
-use crate::podman::{Podman, is_installed};
-use crate::{LocalSettings, image, labels, lacking, runner, twin};
+use crate::{LocalSettings, labels, lacking, twin};
 
 /// The way into a container waits for its sshd, so a failure is mostly a node that is gone.
 const SSH_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,7 +51,10 @@ impl Local {
     }
 
     pub(crate) async fn image(&self) -> Result<&str> {
-        Ok(self.image.get_or_try_init(|| image::prepare(&self.podman, self.settings.image.as_deref())).await?)
+        Ok(self
+            .image
+            .get_or_try_init(|| image::prepare(&self.podman, &["bookworm"], self.settings.image.as_deref()))
+            .await?)
     }
 
     /// The empty name is no key at all.
@@ -118,9 +120,10 @@ impl Stacks for Local {
 
     fn choose_template(&self, template: TemplateSource, twin: Option<TemplateSource>) -> Result<TemplateSource> {
         twin.ok_or_else(|| match template {
-            TemplateSource::Text { path, .. } => {
-                Fault::new(Cause::Lacking, format!("{} has no local twin", path.display()))
-            }
+            TemplateSource::Text { path, .. } => Fault::new(
+                Cause::Lacking,
+                format!("{} has no local twin: `--target emulated` runs the template itself", path.display()),
+            ),
             TemplateSource::Url(_) => lacking("a twin of a template in S3"),
         })
     }
@@ -133,7 +136,7 @@ impl Stacks for Local {
 #[async_trait]
 impl Clusters for Local {
     fn cluster_limit(&self) -> Option<usize> {
-        Some(self.settings.max_clusters.map_or_else(runner::cluster_limit, NonZeroUsize::get))
+        Some(self.settings.max_clusters.map_or_else(|| host::cluster_limit(4), NonZeroUsize::get))
     }
 
     async fn prepare_clusters(&self) -> Result<()> {
@@ -204,7 +207,11 @@ impl NodeAccess for Local {
 #[async_trait]
 impl Runner for Local {
     async fn runner_env(&self, region: &str) -> Result<BTreeMap<String, String>> {
-        Ok(runner::environment(region))
+        let blanked = host::aws_variables().map(|name| {
+            let value = if name.starts_with("AWS_ENDPOINT_URL") { NO_AWS } else { "" };
+            (name, value.into())
+        });
+        Ok(blanked.chain(host::dummy_aws(region, NO_AWS)).collect())
     }
 
     async fn http(&self, request: &HttpRequest) -> Result<HttpResponse> {
@@ -230,12 +237,14 @@ impl Cleanup for Local {
             | Resource::Reservation { .. }
             | Resource::PlacementGroup { .. }
             | Resource::Suffixed { .. }
+            | Resource::Emulator { .. }
             | Resource::Undo { .. } => {}
         }
         Ok(Removal::Gone)
     }
 
     async fn tagged(&self, region: &str) -> Result<Vec<Tagged>> {
-        owner::tagged(&self.podman, region).await
+        let all = tagged(&self.podman, region).await?.into_iter();
+        Ok(all.filter(|found| !matches!(found.resource, Resource::Emulator { .. })).collect())
     }
 }

@@ -152,7 +152,7 @@ impl<'a> Changes<'a> {
 }
 
 impl<'a> Change<'a> {
-    /// Finds the smallest parts that differ. Items of lists are matched by their `Name`.
+    /// Finds the smallest parts that differ. Items of lists are matched by their names.
     fn split(self, found: &mut Vec<Self>) {
         let (old, new) = (self.old, self.new);
         if old == new {
@@ -166,9 +166,9 @@ impl<'a> Change<'a> {
                 Self { parameter, path, group: self.group, old: &old[key], new: &new[key], beside: [old, new] }
                     .split(found);
             }
-        } else if both(|list| list.as_array().is_some_and(|items| items.iter().all(|item| item["Name"].is_string()))) {
+        } else if both(|list| list.as_array().is_some_and(|items| items.iter().all(|item| name_of(item).is_some()))) {
             let items = [new, old].into_iter().filter_map(Value::as_array).flatten();
-            for name in items.filter_map(|item| item["Name"].as_str()).unique() {
+            for name in items.filter_map(name_of).unique() {
                 let item = Self { old: named(old, name), new: named(new, name), ..self.clone() };
                 if item.old.is_null() || item.new.is_null() {
                     found.push(item);
@@ -221,5 +221,10 @@ impl<'a> Change<'a> {
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    list.as_array().into_iter().flatten().find(|item| item["Name"] == name).unwrap_or(&Value::Null)
+    list.as_array().into_iter().flatten().find(|item| name_of(item) == Some(name)).unwrap_or(&Value::Null)
+}
+
+/// A tag's is its key.
+fn name_of(item: &Value) -> Option<&str> {
+    item["Name"].as_str().or(item["Key"].as_str())
 }

@@ -11,7 +11,8 @@ use async_trait::async_trait;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::Value;
 use shakedown_target::{
-    Cause, ClusterRef, ClusterSpec, Fault, Problem, Result, RunContext, copy_without_secrets, process,
+    Cause, ClusterRef, ClusterSpec, Fault, Problem, Result, RunContext, Sandbox, command_in, copy_without_secrets,
+    process,
 };
 use tokio::process::Command;
 
@@ -43,6 +44,7 @@ pub struct Cli {
     pub region: String,
     pub context: RunContext,
     pub environment: Arc<dyn CliEnvironment>,
+    pub sandbox: Option<Arc<dyn Sandbox>>,
 }
 
 struct Invocation<'a> {
@@ -56,9 +58,9 @@ struct Invocation<'a> {
 }
 
 /// Makes sure that the CLI starts.
-pub async fn check_cli(program: &str, context: &RunContext) -> Result<()> {
+pub async fn check_cli(program: &str, context: &RunContext, sandbox: Option<&dyn Sandbox>) -> Result<()> {
     let folder = context.private_folder().map_err(|error| Fault::cannot("make a temporary folder", error))?;
-    let mut command = Command::new(program);
+    let mut command = command_in(sandbox, program).await?;
     command.arg("version").env("PCLUSTER_LOG_FILE", folder.path().join("log"));
     let reply = capture(&mut command, None).await?;
     reply.succeeded.then_some(()).ok_or_else(|| reply.fault(format_args!("run `{program} version`")))
@@ -142,7 +144,7 @@ impl Cli {
         // Its log repeats presigned URLs, so it is written aside and copied without them.
         let folder = self.context.private_folder().map_err(local)?;
         let log = folder.path().join("log");
-        let mut command = Command::new(&self.program);
+        let mut command = command_in(self.sandbox.as_deref(), &self.program).await?;
         command.args([verb, "--cluster-name", cluster, "--region", &self.region]).args(arguments);
         command.envs(self.environment.variables().await?);
         command.env("PCLUSTER_LOG_FILE", &log).env_remove("PCLUSTER_LOG_TO_STDOUT");

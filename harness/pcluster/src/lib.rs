@@ -1,5 +1,6 @@
 //! AWS ParallelCluster: its configuration's keys, its CLI, its replies and its words for trouble. No other crate has them.
 
+pub mod bootstrap;
 pub mod changes;
 mod cli;
 mod custom_actions;
@@ -10,6 +11,7 @@ pub mod model;
 mod nodes;
 pub mod replies;
 mod shortage;
+pub mod slurm;
 
 pub use cli::{Cli, CliEnvironment, check_cli};
 pub use format::ParallelCluster;

@@ -69,6 +69,9 @@ pub struct Queue {
 pub struct ComputeResource {
     pub name: String,
     pub instance_type: String,
+    /// Whether Slurm counts each core as one CPU.
+    pub one_thread_per_core: bool,
+    pub schedulable_mib: Option<u32>,
     /// The static nodes, then the dynamic ones.
     pub kinds: [NodeKind; 2],
     pub slurm_settings: Vec<String>,
@@ -244,6 +247,8 @@ impl ComputeResource {
         Ok(Self {
             name: name.into(),
             instance_type: instance_type.into(),
+            one_thread_per_core: at.get("DisableSimultaneousMultithreading").is_true(),
+            schedulable_mib: at.get("SchedulableMemory").or(None, |mib| mib.count().map(Some))?,
             kinds: [
                 kind(true, "st", min, "StaticNodePriority", 1)?,
                 kind(false, "dy", max - min, "DynamicNodePriority", 1000)?,

@@ -127,7 +127,9 @@ impl Nodes {
         let (empty, aside) = (self.cli.context.private_folder().ok()?, self.cli.context.private_folder().ok()?);
         let (folder, log) = (empty.path().into(), aside.path().join("log"));
         let command = Command { script: script.into(), env: [].into(), folder, log };
-        let shell = Ssh::new(&cluster.logs, &self.cli.context).patience(Duration::from_secs(10));
+        let shell = Ssh::new(&cluster.logs, &self.cli.context)
+            .patience(Duration::from_secs(10))
+            .sandbox(self.cli.sandbox.clone());
         let result = tokio::time::timeout(Duration::from_secs(60), shell.run(Some(head), &command)).await;
         shell.close().await;
         let why = match result {

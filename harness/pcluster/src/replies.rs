@@ -189,7 +189,7 @@ impl Rejection {
             Self::Busy(status) => {
                 json!({ "message": format!("Cannot execute update while stack is in {} status.", status_word(status)) })
             }
-            Self::NoChanges => json!({ "message": "No changes found in your cluster configuration." }),
+            Self::NoChanges => json!({ "message": "Bad Request: No changes found in your cluster configuration." }),
             Self::UpdateNotAllowed { errors, change_set } => {
                 json!({ "message": "Update failure", "updateValidationErrors": errors, "changeSet": change_set })
             }

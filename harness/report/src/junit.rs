@@ -10,7 +10,7 @@ use shakedown_journal::{Cause, Fault, Outcome, StepStatus, TargetKind};
 
 use crate::external::{self, Case};
 use crate::groups::cause_name;
-use crate::report::{Entry, LABELS_ONLY, Report};
+use crate::report::{Entry, Report, caveat};
 use crate::text::{explain, one_line, plain, span};
 use crate::{commands, logs};
 
@@ -39,14 +39,14 @@ pub(crate) fn write_cell(entry: &Entry, out: &mut dyn Write) -> io::Result<()> {
 fn suite(name: &str, target: TargetKind, cases: Vec<TestCase>) -> TestSuite {
     let mut suite = TestSuite::new(one_line(name));
     suite.add_property(Property::new("target", target.to_string()));
-    suite.add_properties((target == TargetKind::Local).then_some(("note", LABELS_ONLY)));
+    suite.add_properties(caveat(target).map(|caveat| ("note", caveat)));
     suite.set_time(cases.iter().filter_map(|case| case.time).fold(Duration::ZERO, Duration::saturating_add));
     suite.add_test_cases(cases);
     suite
 }
 
 fn classname(target: TargetKind, name: &str) -> String {
-    format!("{}{}", if target == TargetKind::Local { "local." } else { "" }, one_line(name))
+    if target == TargetKind::Aws { one_line(name) } else { format!("{target}.{}", one_line(name)) }
 }
 
 /// What is wrong with the run as a whole, so that a CI which reads only JUnit is not green.

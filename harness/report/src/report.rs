@@ -11,7 +11,14 @@ use crate::commands;
 use crate::counts::Counts;
 use crate::status::{RunSet, Status, gaps};
 
-pub(crate) const LABELS_ONLY: &str = "On the local target, region, instance and OS are only labels.";
+/// What a reader must know so as not to take the run for one on AWS.
+pub(crate) fn caveat(target: TargetKind) -> Option<&'static str> {
+    match target {
+        TargetKind::Local => Some("On the local target, region, instance and OS are only labels."),
+        TargetKind::Emulated => Some("On the emulated target, AWS is moto, and every instance is a Debian container."),
+        TargetKind::Aws => None,
+    }
+}
 
 pub(crate) struct Report<'a> {
     pub runs: Vec<(&'a Path, &'a Run)>,

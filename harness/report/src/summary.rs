@@ -6,7 +6,7 @@ use itertools::Itertools;
 use shakedown_journal::{Cause, Fate, Outcome, Run, TargetKind};
 
 use crate::groups::{Group, blame, groups};
-use crate::report::{LABELS_ONLY, Report};
+use crate::report::{Report, caveat};
 use crate::status::RunSet;
 use crate::text::{count, plain, span};
 use crate::{commands, usage};
@@ -58,9 +58,8 @@ pub(crate) fn caveats(report: &Report) -> Vec<String> {
         caveats.push("The target lacks what some cells need; --allow-skips accepts that.".to_owned());
     }
     match (report.target(), usage::total(report)) {
-        (TargetKind::Local, _) => caveats.push(LABELS_ONLY.to_owned()),
         (TargetKind::Aws, hours) if hours > 0.0 => caveats.push(format!("It used up to {hours:.1} instance-hours.")),
-        (TargetKind::Aws, _) => {}
+        (target, _) => caveats.extend(caveat(target).map(str::to_owned)),
     }
     caveats
 }

@@ -14,7 +14,7 @@ pub enum Applies {
     Yes,
     /// With the reason.
     No(String),
-    /// It would apply on AWS.
+    /// It would apply on a target that has more.
     NotOnThisTarget(String),
 }
 
@@ -28,11 +28,14 @@ impl Scenario {
     pub fn applies(&self, project: &Project, cell: &Cell, target: TargetKind) -> Result<Applies, Diagnostic> {
         let Some(requires) = &self.requires else { return Ok(Applies::Yes) };
         let on = |target| holds(requires, &project.cell_scope(cell, target));
-        Ok(match on(target)? {
-            true => Applies::Yes,
-            false if on(TargetKind::Aws)? => Applies::NotOnThisTarget(format!("the scenario requires {requires}")),
-            false => Applies::No(format!("the scenario requires {requires}")),
-        })
+        if on(target)? {
+            return Ok(Applies::Yes);
+        }
+        let (reason, mut is_lacking) = (format!("the scenario requires {requires}"), false);
+        for richer in richer_than(target) {
+            is_lacking |= on(*richer)?;
+        }
+        Ok(if is_lacking { Applies::NotOnThisTarget(reason) } else { Applies::No(reason) })
     }
 
     /// The most instances that the cell runs at once, by type, if the scenario or the settings say.
@@ -68,8 +71,16 @@ pub fn holds(condition: &Located<Expr>, scope: &Scope) -> Result<bool, Diagnosti
 }
 
 /// Whether the target may be the reason why a condition is false.
-pub fn may_hold_on_aws(condition: &Expr, scope: &Scope, target: TargetKind) -> bool {
-    target != TargetKind::Aws && condition.evaluate(&scope.on_aws()).decision() != Ok(Some(false))
+pub fn may_hold_elsewhere(condition: &Expr, scope: &Scope, target: TargetKind) -> bool {
+    richer_than(target).iter().any(|richer| condition.evaluate(&scope.on(*richer)).decision() != Ok(Some(false)))
+}
+
+fn richer_than(target: TargetKind) -> &'static [TargetKind] {
+    match target {
+        TargetKind::Local => &[TargetKind::Emulated, TargetKind::Aws],
+        TargetKind::Emulated => &[TargetKind::Aws],
+        TargetKind::Aws => &[],
+    }
 }
 
 pub(crate) fn cannot_evaluate(condition: &Located<Expr>) -> impl Fn(EvalError) -> Diagnostic {

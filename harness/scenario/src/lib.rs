@@ -4,6 +4,7 @@ mod conditions;
 mod declaration;
 mod expected_failure;
 mod expression;
+mod features;
 mod load;
 mod model;
 mod needs;
@@ -17,7 +18,7 @@ mod text;
 mod value;
 mod watch;
 
-pub use conditions::{Applies, holds, may_hold_on_aws};
+pub use conditions::{Applies, holds, may_hold_elsewhere};
 pub use declaration::{Declaration, Gives, Use};
 pub use expected_failure::{ExpectedFailure, Failing};
 pub use expression::{EvalError, Evaluation, Expr, is_list};

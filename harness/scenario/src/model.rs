@@ -95,6 +95,9 @@ pub struct Stack {
     /// The stack must fail, for this reason.
     #[serde(default)]
     pub expect_failure: ExpectedFailure,
+    /// Resource types and programs that the emulated target may leave out, as globs.
+    #[serde(default)]
+    pub placeholders: Vec<String>,
 }
 
 /// Who else uses a stack. Only stacks with equal templates and parameters are shared.

@@ -13,10 +13,11 @@ use shakedown_journal::{Secrets, TargetKind};
 use shakedown_suite::{Cell, ReservationKind};
 
 use crate::expression::{ENVIRONMENT, environ};
+use crate::features::Features;
 use crate::{Data, EvalError, Project, Source, Traced, as_typed, plain, to_value};
 
 /// Known from the suite alone.
-pub(crate) const CELL_NAMES: [&str; 10] = [
+pub(crate) const CELL_NAMES: [&str; 11] = [
     "region",
     "instance",
     "os",
@@ -24,6 +25,7 @@ pub(crate) const CELL_NAMES: [&str; 10] = [
     "test_config",
     "benchmarks",
     "target",
+    "target_has",
     "partition",
     "reserved",
     "capacity_block",
@@ -33,7 +35,7 @@ pub(crate) const SET_UP_NAMES: [&str; 5] = ["network", "bucket", "files", "stack
 pub(crate) const CLUSTER_NAMES: [&str; 2] = ["cluster", "reply"];
 pub(crate) const COMMAND_NAMES: [&str; 4] = ["stdout", "stderr", "exit_code", "node"];
 /// The names whose values differ from one target to another.
-pub(crate) const TARGET_NAMES: [&str; 2] = ["target", "instance_facts"];
+pub(crate) const TARGET_NAMES: [&str; 3] = ["target", "target_has", "instance_facts"];
 /// The names that tell of a failure that was expected.
 pub(crate) const FAILURE_NAMES: [&str; 3] = ["failures", "reply", "cluster"];
 
@@ -74,6 +76,7 @@ impl Scope {
             handed_over(&cell.test_config),
             handed_over(&cell.benchmarks),
             to_value(target),
+            to_value(Features::of(target)),
             to_value(project.facts.partition(region)),
             to_value(!parts.is_empty()),
             to_value(parts.iter().any(|part| part.kind == ReservationKind::Block)),
@@ -215,8 +218,8 @@ impl Scope {
         Ok(defined)
     }
 
-    /// The scope as far as it is known for the same cell on AWS.
-    pub fn on_aws(&self) -> Self {
+    /// The scope as far as it is known for the same cell on another target.
+    pub(crate) fn on(&self, target: TargetKind) -> Self {
         let is_of_target = |name: &String| TARGET_NAMES.contains(&name.as_str());
         let mut scope = self.clone();
         for (name, value) in &self.names {
@@ -224,7 +227,7 @@ impl Scope {
                 scope.bind(name, Traced::unknown());
             }
         }
-        scope.with("target", to_value(TargetKind::Aws))
+        scope.with("target", to_value(target)).with("target_has", to_value(Features::of(target)))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -55,6 +55,8 @@ pub enum Action {
     UpdateStack(StackUpdate),
     DeleteStack(Located<String>),
     Http(Box<Http>),
+    Capacity(Capacity),
+    BootDelay(Wait),
 }
 
 #[derive(Clone, Debug)]
@@ -124,6 +126,14 @@ impl Step {
             Action::DeleteStack(name) => {
                 Declaration::new(format!("delete stack {name}"), Nothing, [Use::OwnStack(name)])
             }
+            Action::Capacity(Capacity { instance_type, available }) => {
+                let label =
+                    format!("{} capacity for {instance_type}", if *available { "give back" } else { "take away" });
+                Declaration::new(label, Nothing, [Use::Text(instance_type)]).not_a_check()
+            }
+            Action::BootDelay(delay) => {
+                Declaration::new("set the boot delay", Nothing, [Use::Wait(delay)]).not_a_check()
+            }
             Action::Http(http) => {
                 let signing = http.sign.iter().flat_map(|sign| [&sign.service].into_iter().chain(&sign.role));
                 let texts = [&http.url].into_iter().chain(&http.method).chain(http.headers.values()).chain(signing);
@@ -180,6 +190,9 @@ struct StepKeys {
     /// Deletes a stack of the cell's own now.
     delete_stack: Option<Located<String>>,
     http: Option<Box<Http>>,
+    capacity: Option<Capacity>,
+    /// The cell's new instances take this much longer to boot. Only on the emulated target.
+    boot_delay: Option<Wait>,
     /// Names for later steps, each with its expression.
     capture: IndexMap<String, Located<Expr>>,
     /// Expressions that must be true.
@@ -284,6 +297,14 @@ pub struct Http {
     pub sign: Option<Sign>,
 }
 
+/// Takes away, or gives back, the capacity for the cell's new instances of one type. Only on the emulated target.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Capacity {
+    pub instance_type: Located<Text>,
+    pub available: bool,
+}
+
 /// Signature version 4.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -326,6 +347,8 @@ impl TryFrom<StepKeys> for Step {
             keys.update_stack.map(Action::UpdateStack),
             keys.delete_stack.map(Action::DeleteStack),
             keys.http.map(Action::Http),
+            keys.capacity.map(Action::Capacity),
+            keys.boot_delay.map(Action::BootDelay),
         ];
         let action =
             actions.into_iter().flatten().at_most_one().map_err(|_| "a step has one action: split it in two")?;

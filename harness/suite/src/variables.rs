@@ -24,6 +24,8 @@ pub struct Inputs {
     pub seed: u64,
     /// These win over every other variable.
     pub overrides: IndexMap<String, Value>,
+    /// Gives `TARGET`.
+    pub target: String,
     pub available_x86: Vec<String>,
     pub available_arm: Vec<String>,
     pub instance_types_map: IndexMap<String, String>,
@@ -109,6 +111,7 @@ impl Variables {
         };
         match name {
             _ if inputs.overrides.contains_key(name) => inputs.overrides.get(name).cloned().map(Ok),
+            "TARGET" => Some(Ok(json!(inputs.target))),
             "REGIONS" => first(&inputs.selection.regions),
             "INSTANCES" => first(&inputs.selection.instances),
             "OSS" => first(&inputs.selection.oss),

@@ -6,6 +6,11 @@ use crate::{Cause, Fault};
 
 /// What the local target gives AWS clients as their endpoint. It is no URL, so they stop and show it as the reason.
 pub const NO_AWS: &str = "the local target has no AWS";
+/// The access key and the secret that a target with no AWS gives to AWS's clients.
+pub const DUMMY_KEY: &str = "shakedown-dummy";
+/// How the emulator begins the reason for what it has not got, and for an exception of its own.
+pub const EMULATOR_LACKS: &str = "the emulated target lacks";
+const EMULATOR_FAILED: &str = "the emulator failed";
 /// How a step's bash ends the line about a program that the runner lacks, in any locale.
 pub(crate) const NOT_ON_THE_RUNNER: &str = "command not found on the runner";
 
@@ -45,8 +50,10 @@ pub enum Problem {
     Transient,
     Capacity,
     Quota,
-    /// It needed AWS, on a target that has none.
+    /// It needed AWS, or a part of AWS, that the target has not got.
     NoAws,
+    /// An exception of the emulator's own.
+    Emulator,
 }
 
 pub fn blame(phase: Phase, problem: Problem) -> Cause {
@@ -56,7 +63,7 @@ pub fn blame(phase: Phase, problem: Problem) -> Cause {
         (Problem::NoAws, _) => Cause::Lacking,
         (Problem::Capacity, _) => Cause::Capacity,
         (Problem::Quota, _) => Cause::Quota,
-        (Problem::Transient, _) => Cause::Infrastructure,
+        (Problem::Transient | Problem::Emulator, _) => Cause::Infrastructure,
         (Problem::NoAnswer, _) | (Problem::TimeLimit, Phase::Connecting) => Cause::Connection,
         (_, Phase::Provisioning(Subject::SharedStack)) => Cause::SharedStack,
         (Problem::Forbidden, _) | (Problem::WrongAnswer, Phase::Connecting) => Cause::Infrastructure,
@@ -167,6 +174,8 @@ impl Problem {
         let at_maximum =
             reason.split_once("the maximum number of").is_some_and(|(_, rest)| rest.contains("been reached"));
         match () {
+            () if says(&[EMULATOR_LACKS]) => Self::NoAws,
+            () if says(&[EMULATOR_FAILED]) => Self::Emulator,
             () if says(CAPACITY) => Self::Capacity,
             () if says(THROTTLED) => Self::Transient,
             () if says(QUOTA) || at_maximum => Self::Quota,
@@ -186,7 +195,7 @@ impl Problem {
             // A listing of the environment has these words too.
             () if line.contains(NO_AWS) && !line.contains("AWS_ENDPOINT_URL") => Some(Self::NoAws),
             () if line.ends_with(NOT_ON_THE_RUNNER) => Some(Self::BadScenario),
-            () if BOTOCORE.iter().any(|start| line.contains(start)) => {
+            () if [EMULATOR_LACKS, EMULATOR_FAILED].iter().chain(BOTOCORE).any(|start| line.contains(start)) => {
                 Some(Self::in_reason(line)).filter(|problem| *problem != Self::WrongAnswer)
             }
             () => None,

@@ -6,6 +6,19 @@ use crate::{Cause, Fault, HttpRequest, HttpResponse, Phase, Problem, Result, Str
 
 /// Sends a request with the headers that sign it. Redirects are answers too, and are not followed.
 pub async fn send(request: &HttpRequest, signature: &BTreeMap<String, String>) -> Result<HttpResponse> {
+    let client = client().build().map_err(|error| Fault::cannot("make an HTTP client", error))?;
+    send_by(&client, request, signature).await
+}
+
+pub fn client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none())
+}
+
+pub async fn send_by(
+    client: &reqwest::Client,
+    request: &HttpRequest,
+    signature: &BTreeMap<String, String>,
+) -> Result<HttpResponse> {
     let failed = |error: reqwest::Error| {
         let reasons = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let reason = reasons.last().map(ToString::to_string).unwrap_or_default();
@@ -14,7 +27,6 @@ pub async fn send(request: &HttpRequest, signature: &BTreeMap<String, String>) -
     };
     let method = request.method.parse();
     let method = method.map_err(|_| Fault::new(Cause::Input, format!("`{}` is not a method", request.method)))?;
-    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(failed)?;
     let sending = client.request(method, &request.url).body(request.body.clone());
     let sending =
         request.headers.iter().chain(signature).fold(sending, |sending, (name, value)| sending.header(name, value));

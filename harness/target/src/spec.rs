@@ -60,6 +60,8 @@ pub struct StackSpec {
     pub template: TemplateSource,
     pub parameters: BTreeMap<String, String>,
     pub subject: Subject,
+    /// Globs for what an emulator may leave out of it.
+    pub placeholders: Vec<String>,
 }
 
 /// A stack that was refused, or that settled in a failed state.

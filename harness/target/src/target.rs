@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -15,6 +16,7 @@ use serde_json::Value;
 use shakedown_journal::{Resource, TargetKind};
 
 use crate::Result;
+use crate::sandbox::Sandbox;
 use crate::shell::{Hop, Node, Role, Shell};
 use crate::spec::*;
 
@@ -32,6 +34,9 @@ pub struct Target {
     pub cleanup: Arc<dyn Cleanup>,
     /// Without it, reservation variables reserve nothing.
     pub reservations: Option<Arc<dyn Reservations>>,
+    pub emulation: Option<Arc<dyn Emulation>>,
+    /// Where every command on the runner must run. The shells of `access` see to that themselves.
+    pub sandbox: Option<Arc<dyn Sandbox>>,
 }
 
 impl Target {
@@ -51,6 +56,8 @@ impl Target {
             runner: all.clone(),
             cleanup: all,
             reservations,
+            emulation: None,
+            sandbox: None,
         }
     }
 }
@@ -193,6 +200,27 @@ pub trait Reservations: Send + Sync {
     async fn modify_reservation(&self, region: &str, id: &str, count: u32, until: Timestamp) -> Result<()>;
 
     async fn capacity_blocks(&self, region: &str, instance_type: &str) -> Result<Vec<Block>>;
+}
+
+/// An emulator of AWS. An owner is the name of a cluster or of a stack that is not nested.
+#[async_trait]
+pub trait Emulation: Send + Sync {
+    /// Installs and builds, before a run starts, what the emulator needs.
+    async fn prepare_emulator(&self) -> Result<()>;
+
+    /// What the run is to start, and everything else needs. `None` if it uses the one that another run kept.
+    fn own_emulator(&self) -> Option<Resource>;
+
+    async fn start_emulator(&self) -> Result<()>;
+
+    /// Whether the owner's launches of this instance type succeed.
+    async fn set_capacity(&self, owner: &str, instance_type: &str, is_available: bool) -> Result<()>;
+
+    /// How much longer the owner's new instances take to boot.
+    async fn set_boot_delay(&self, owner: &str, delay: Duration) -> Result<()>;
+
+    /// Where the emulator has fallen short for the owner, which its instances may have kept to themselves.
+    async fn incidents(&self, owner: &str) -> Result<Vec<String>>;
 }
 
 #[async_trait]

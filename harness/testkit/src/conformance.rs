@@ -142,6 +142,7 @@ impl Conformance {
             template,
             parameters: [].into(),
             subject: Subject::Stack,
+            placeholders: vec![],
         }
     }
 

@@ -3,6 +3,7 @@
 mod error;
 mod keys;
 mod limit;
+mod sandboxed;
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -30,6 +31,7 @@ use tokio::time::{Instant, sleep};
 pub use self::error::{CallError, ErrorKind, causes, one_line};
 pub use self::keys::Keys;
 use self::limit::RateLimit;
+pub use self::sandboxed::sandboxed_loader;
 
 /// For how long AWS may be out of reach, once it has answered, before calls give up.
 const OUTAGE: Duration = Duration::from_secs(5 * 60);

@@ -51,8 +51,8 @@ struct KnownStack {
 }
 
 impl StackClient {
-    pub fn new(api: Arc<Api>, file_systems: Arc<FileSystemClient>) -> Self {
-        let (poller, creations) = (Poller::new(api.clone()), Creations::new(&api.context));
+    pub fn new(api: Arc<Api>, file_systems: Arc<FileSystemClient>, is_emulated: bool) -> Self {
+        let (poller, creations) = (Poller::new(api.clone(), is_emulated), Creations::new(&api.context));
         Self { api, file_systems, poller, creations, known: Mutex::default() }
     }
 

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// The time between two listings of a region in which much is going on.
 pub const LISTING_GAP: Duration = Duration::from_millis(1150);
+/// An emulator takes seconds for what takes AWS minutes, and a look costs nothing.
+pub const EMULATED_GAP: Duration = Duration::from_millis(200);
 const LONGEST_GAP: Duration = Duration::from_secs(20);
 
 /// The pause after a look at an operation of this `age`. `usual` is how long the last one like it took.

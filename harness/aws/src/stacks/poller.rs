@@ -15,7 +15,7 @@ use shakedown_target::Result;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-use super::pace::{LISTING_GAP, pause};
+use super::pace::{EMULATED_GAP, LISTING_GAP, pause};
 use super::stack::{Stack, is_busy};
 use crate::api::Api;
 
@@ -73,6 +73,7 @@ pub struct Poller {
     api: Arc<Api>,
     state: Mutex<State>,
     arrival: Notify,
+    is_emulated: bool,
 }
 
 struct State {
@@ -90,10 +91,10 @@ struct Watch {
 }
 
 impl Poller {
-    pub fn new(api: Arc<Api>) -> Arc<Self> {
+    pub fn new(api: Arc<Api>, is_emulated: bool) -> Arc<Self> {
         let usual = [((Verb::Create, Family::Cluster), Duration::from_secs(8 * 60))].into();
         let state = State { watches: vec![], running: false, listed: None, usual };
-        Arc::new(Self { api, state: state.into(), arrival: Notify::new() })
+        Arc::new(Self { api, state: state.into(), arrival: Notify::new(), is_emulated })
     }
 
     /// Waits for the end of the operation. `None` is a stack that is deleted.
@@ -140,6 +141,9 @@ impl Poller {
         let State { watches, running, listed, usual } = &mut *self.state.lock();
         watches.retain(|watch| !watch.waiter.is_closed());
         *running = !watches.is_empty();
+        if self.is_emulated {
+            return watches.iter().map(|watch| watch.looked + EMULATED_GAP).min();
+        }
         let due = |Watch { operation, looked, .. }: &Watch| {
             let usual = operation.family.and_then(|family| usual.get(&(operation.verb, family)));
             *looked + pause(*looked - operation.since, usual.copied())

@@ -38,6 +38,7 @@ fn spec_of(name: &str, template: &str) -> StackSpec {
         template,
         parameters: [].into(),
         subject: shakedown_target::Subject::Stack,
+        placeholders: vec![],
     }
 }
 
@@ -59,7 +60,7 @@ fn with_pcluster(folder: &Path, script: &str) -> AwsSettings {
     let path = folder.join("pcluster");
     std::fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
-    AwsSettings { pcluster: path.display().to_string(), ..Default::default() }
+    AwsSettings { pcluster: Some(path.display().to_string()), ..Default::default() }
 }
 
 fn cluster_spec(folder: &Path) -> ClusterSpec {

@@ -193,7 +193,7 @@ async fn a_request_is_signed_as_botocore_signs_it_or_under_a_role() {
 async fn the_real_pcluster_understands_our_commands_and_we_its_refusals() {
     let (moto, folder) = (Moto::start(), TempDir::new().unwrap());
     let with = |settings| aws_on(&moto, folder.path(), settings, vec![]);
-    let missing = AwsSettings { pcluster: "/nonexistent/pcluster".into(), ..Default::default() };
+    let missing = AwsSettings { pcluster: Some("/nonexistent/pcluster".into()), ..Default::default() };
     assert_has(with(missing).prepare_clusters().await.unwrap_err(), &["pip install"]);
     let env: String = moto.env().iter().map(|(name, value)| format!("{name}='{value}' ")).collect();
     let aws = with(with_pcluster(folder.path(), &format!("unset AWS_PROFILE; {env} exec pcluster \"$@\"")));

@@ -37,7 +37,7 @@ pub struct Args {
     /// Remove what --expired lists
     #[arg(long, requires = "expired")]
     yes: bool,
-    /// Where --expired looks: `local` or `aws`. A run's own target is in its journal
+    /// Where --expired looks: `local`, `emulated` or `aws`. A run's own target is in its journal
     #[arg(long)]
     target: Option<TargetKind>,
     /// The regions in which --expired looks [default: all that are enabled]
@@ -154,10 +154,12 @@ async fn expired(args: Args, settings: &Settings, options: &RunOptions) -> Resul
     let (kind, now, scratch) = (args.target.unwrap_or(settings.target), Timestamp::now(), tempfile::tempdir()?);
     let context =
         RunContext { id: runs::new_id(now), folder: scratch.path().into(), expires: now, secrets: Secrets::default() };
+    options.refuse_foreign(kind, false)?;
     let regions = match kind {
-        TargetKind::Local => options.refuse_aws_only(false).map(|()| vec!["local".to_owned()])?,
         TargetKind::Aws if args.regions.is_empty() => open_aws(settings, options, &context).regions().await?,
-        TargetKind::Aws => args.regions,
+        // One listing shows all that is on this machine.
+        _ if args.regions.is_empty() || kind == TargetKind::Emulated => vec![String::new()],
+        _ => args.regions,
     };
     let target = open_target(kind, settings, options, &context);
     let Expired { removable: found, spared, faults: unsearched } =

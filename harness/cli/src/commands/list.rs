@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
+use shakedown_journal::TargetKind;
 use shakedown_suite::{Cell, Place, Variants};
 
 use crate::refusal::{Refusal, Result, complain};
@@ -21,6 +22,9 @@ pub struct Args {
     suite: SuiteArgs,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+    /// What the suite sees as `TARGET` [default: local, or `target` in shakedown.toml]
+    #[arg(long)]
+    target: Option<TargetKind>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -34,7 +38,8 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result {
-    let inputs = args.suite.inputs(&Settings::load()?.facts, None)?;
+    let settings = Settings::load()?;
+    let inputs = args.suite.inputs(&settings.facts, args.target.unwrap_or(settings.target), None)?;
     let all = args.suite.load(&inputs)?.cells;
     let cells = inputs.selection.apply(&all, Variants::Unknown)?;
     if cells.is_empty() {

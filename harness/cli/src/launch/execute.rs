@@ -40,6 +40,9 @@ impl Launch {
         }
         rejected.into_iter().for_each(|(cell, finding)| jobs[cell].work = Err(finding.fault()));
         let scenarios = || jobs.iter().flat_map(|job| &job.work).map(|work| &work.scenario);
+        if let Some(emulation) = self.target.emulation.as_ref().filter(|_| scenarios().next().is_some()) {
+            emulation.prepare_emulator().await?;
+        }
         if scenarios().any(|scenario| scenario.needs.cluster) {
             self.target.clusters.prepare_clusters().await?;
         }

@@ -1,12 +1,15 @@
 //! `--cluster`: returns to a cluster that an earlier run kept, with its key, its stacks and its zone.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use shakedown_engine::{Key, Options};
-use shakedown_journal::{Fate, Kept, Resource};
+use shakedown_journal::{Fate, Kept, Resource, ResourceRecord, TargetKind};
 use shakedown_suite::{Cell, Place};
 
 use super::Launch;
+use crate::options::RunOptions;
 use crate::refusal::{Refusal, Result};
 use crate::runs;
 
@@ -61,4 +64,26 @@ pub fn key_path(folder: &Path, kept: &Kept) -> Result<PathBuf> {
     Ok(std::path::absolute(
         path.ok_or_else(|| Refusal::new(format!("the key of the run in {} is gone", folder.display())))?,
     )?)
+}
+
+/// The run whose emulator holds the cluster or the stacks that flags name.
+pub fn emulator_of(options: &RunOptions) -> Result<Option<String>> {
+    let holder = |name: &String| {
+        let is_left =
+            |record: &ResourceRecord| record.resource.name() == Some(name) && !matches!(record.fate, Fate::Removed(_));
+        let (_, run) =
+            runs::makers_of(name, options.output_dir()).find(|(_, run)| run.resources.iter().any(is_left))?;
+        let borrowed = run.info.options["emulator_of"].as_str().map(str::to_owned);
+        (run.info.target == TargetKind::Emulated).then(|| borrowed.unwrap_or(run.info.id))
+    };
+    let mut holders = BTreeSet::new();
+    for name in options.cluster.iter().chain(options.existing().values()) {
+        let absent =
+            || format!("no run in {} has kept `{name}` on the emulated target", options.output_dir().display());
+        holders.insert(holder(name).ok_or_else(|| Refusal::new(absent()))?);
+    }
+    holders
+        .into_iter()
+        .at_most_one()
+        .map_err(|_| Refusal::new("the stacks and the cluster are in different runs' emulators"))
 }

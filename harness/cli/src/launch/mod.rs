@@ -16,6 +16,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use shakedown_aws::Aws;
 use shakedown_check::{Report, Request, Scenarios};
+use shakedown_emulated::Emulated;
 use shakedown_engine::{Job, TEARDOWN, external_variants};
 use shakedown_journal::{Cause, Fault, Shard, TargetKind};
 use shakedown_local::Local;
@@ -78,6 +79,10 @@ pub struct Origin {
 pub fn open_target(kind: TargetKind, settings: &Settings, options: &RunOptions, context: &RunContext) -> Target {
     match kind {
         TargetKind::Local => Local::new(context.clone(), settings.local.clone()).into_target(),
+        TargetKind::Emulated => {
+            let (node_package, kept_by) = (options.custom_node_url.clone(), options.emulator_of.clone());
+            Emulated::new(context.clone(), &settings.emulated, &settings.aws, node_package, kept_by).into_target()
+        }
         TargetKind::Aws => open_aws(settings, options, context).into_target(),
     }
 }
@@ -96,9 +101,9 @@ impl Launch {
     pub fn open(mut options: RunOptions, reserve_in: bool) -> Result<Self> {
         let settings = Settings::load()?;
         let kind = *options.target.get_or_insert(settings.target);
-        if kind == TargetKind::Local {
-            options.refuse_aws_only(reserve_in)?;
-        }
+        options.refuse_foreign(kind, reserve_in)?;
+        options.emulator_of =
+            (kind == TargetKind::Emulated).then(|| kept::emulator_of(&options)).transpose()?.flatten();
         let now = Timestamp::now();
         let id = runs::new_id(now);
         let folder = std::path::absolute(runs::folder(options.output_dir(), &id))?;
@@ -118,7 +123,7 @@ impl Launch {
             ));
         }
         let launch = Self::open(args.options, !args.suite.reserve_in.is_empty())?;
-        let inputs = args.suite.inputs(&launch.project.facts, launch.offerings())?;
+        let inputs = args.suite.inputs(&launch.project.facts, launch.target.kind, launch.offerings())?;
         let suite = args.suite.load(&inputs)?;
         let (cells, scenarios) = Scenarios::select(&launch.project, &suite.cells, &inputs.selection)?;
         let mut cells = launch.list_external_variants(cells, &scenarios).await?;
@@ -184,7 +189,7 @@ impl Launch {
                 return Ok(vec![cell]);
             };
             let scratch = tempfile::tempdir()?;
-            let listed = external_variants(&self.project, external, &cell, self.target.kind, scratch.path()).await;
+            let listed = external_variants(&self.project, external, &cell, &self.target, scratch.path()).await;
             listed.map_err(|fault| {
                 Refusal::new(self.context.secrets.redact(&format!("{}: {fault}\n{}", cell.id, fault.detail)))
             })

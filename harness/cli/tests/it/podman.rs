@@ -1,6 +1,10 @@
 //! The life of a run on the local target.
 
+mod emulated;
+
 use rustix::process::Signal;
+use shakedown_containers::{Owner, Podman};
+use shakedown_target::RunContext;
 
 use crate::project::{Project, Ran};
 
@@ -116,5 +120,22 @@ fn sigkill_at_any_stage_leaves_nothing_after_clean() {
         running.finish();
         project.run("clean").exits(0);
         assert_eq!(leftovers(&project), "", "{stage}");
+    }
+}
+
+#[tokio::test]
+async fn clean_expired_lists_by_their_labels_a_stack_of_any_region_and_an_emulator() {
+    let project = Project::new();
+    let id = format!("20200101-000000-{}", std::process::id());
+    let (folder, expires) = (project.root().into(), jiff::Timestamp::UNIX_EPOCH);
+    let context = RunContext { id: id.clone(), folder, expires, secrets: Default::default() };
+    let podman = Podman::new(context.clone());
+    for (target, owner, kind) in
+        [("local", Owner::stack("eu-west-1", &id), "stack"), ("emulated", Owner::emulator(&id), "emulator")]
+    {
+        owner.create(&podman, &context, &[]).await.unwrap();
+        let listed = project.run(&format!("clean --expired --target {target}"));
+        owner.remove(&podman, &id).await.unwrap();
+        assert!(listed.stdout.lines().any(|line| line.starts_with(kind) && line.contains(&id)), "{listed:?}");
     }
 }

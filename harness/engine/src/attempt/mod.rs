@@ -90,7 +90,7 @@ impl AttemptContext {
         let attempt = Self {
             instance_types: types.into_iter().map(str::to_owned).collect(),
             name: engine.name(""),
-            resources: AttemptResources::new(engine.recorder.clone(), index, seats, parking),
+            resources: AttemptResources::new(engine.clone(), index, seats, parking),
             activity: Activity::new(shell.clone()),
             scenario: work.scenario,
             engine,
@@ -114,6 +114,10 @@ impl AttemptContext {
 
     pub fn key(&self) -> Result<&Key> {
         self.engine.options.key.as_ref().ok_or_else(|| Fault::new(Cause::Input, "the run has no SSH key"))
+    }
+
+    pub fn cluster_name(&self) -> String {
+        self.engine.options.existing_cluster.as_ref().unwrap_or(&self.name).clone()
     }
 
     pub fn time_limit(&self, length: Duration) -> TimeLimit {

@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 use shakedown_journal::{Event, Kept, Resource};
 use shakedown_target::{Result, StackSpec};
 
+use crate::engine::Engine;
 use crate::holds::Seats;
 use crate::leases::Lease;
 use crate::recorder::Recorder;
 
 pub(crate) struct AttemptResources {
-    recorder: Arc<Recorder>,
+    engine: Arc<Engine>,
     /// The cell's position in the journal.
     cell: usize,
     parking: ParkingSlot,
@@ -73,15 +74,15 @@ impl Parked {
 }
 
 impl AttemptResources {
-    pub fn new(recorder: Arc<Recorder>, cell: usize, seats: Option<Seats>, parking: ParkingSlot) -> Self {
+    pub fn new(engine: Arc<Engine>, cell: usize, seats: Option<Seats>, parking: ParkingSlot) -> Self {
         let leases = seats.iter().flat_map(|seats| seats.groups.values()).map(|(_, lease)| lease.clone()).collect();
-        Self { recorder, cell, parking, held: Mutex::new(Held { seats, leases, ..Held::default() }) }
+        Self { engine, cell, parking, held: Mutex::new(Held { seats, leases, ..Held::default() }) }
     }
 
     /// Journals a resource of the attempt's own, which goes before those that it `needs`.
     pub fn own(&self, resource: Resource, needs: Vec<Lease>) -> Result<Lease> {
         let has_instances = !matches!(resource, Resource::Objects { .. });
-        let lease = Lease::intend(&self.recorder, resource, Some(self.cell), needs)?;
+        let lease = self.engine.intend(resource, Some(self.cell), needs)?;
         self.held.lock().vacating.push(lease.settled().map(move |gone| gone || !has_instances).boxed());
         self.hold(Some(&lease));
         Ok(lease)
@@ -111,6 +112,11 @@ impl AttemptResources {
         self.held.lock().stacks.get(name).cloned()
     }
 
+    /// Of all the stacks that it uses, as the target knows them.
+    pub fn stack_names(&self) -> Vec<String> {
+        self.held.lock().kept.stacks.values().cloned().collect()
+    }
+
     pub fn set_own_stack(&self, name: &str, spec: StackSpec, lease: Lease) {
         self.held.lock().stacks.insert(name.to_owned(), (spec, lease));
     }
@@ -133,10 +139,10 @@ impl AttemptResources {
         held.seats = None;
         match disposal {
             Disposal::Remove => {}
-            Disposal::Keep => all.keep(&self.recorder, self.cell),
+            Disposal::Keep => all.keep(&self.engine, self.cell),
             Disposal::Park => {
                 held.vacating.clear();
-                let attempt = Some(self.recorder.journal.with_run(|run| run.cells[self.cell].attempts.len()));
+                let attempt = Some(self.engine.journal.with_run(|run| run.cells[self.cell].attempts.len()));
                 let first = || Parked { leases: vec![], kept: Kept { attempt, ..all.kept } };
                 self.parking.0.lock().get_or_insert_with(first).leases.extend(all.leases);
             }

@@ -4,11 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use itertools::Itertools;
-use shakedown_journal::{Fault, TargetKind};
+use shakedown_journal::Fault;
 use shakedown_scenario::{External, PLACEHOLDER, Project, Scope};
 use shakedown_suite::Cell;
-use shakedown_target::{Result, process};
-use tokio::process::Command;
+use shakedown_target::{Result, Target, command_in, process};
 
 use super::command_line::{command_scope, folder_of, words};
 
@@ -19,12 +18,12 @@ pub async fn external_variants(
     project: &Project,
     external: &External,
     cell: &Cell,
-    target: TargetKind,
+    target: &Target,
     scratch: &Path,
 ) -> Result<Vec<Cell>> {
     let Some(listing) = &external.variants_command else { return Ok(vec![cell.clone()]) };
     let region = cell.place.regions().first().copied().unwrap_or_default();
-    let scope = Scope::of_cell(cell, region, target, project);
+    let scope = Scope::of_cell(cell, region, target.kind, project);
     let mut scope = command_scope(&scope, cell, region, cell.place.zone(), scratch)?;
     scope.set("output_dir", scratch.to_string_lossy());
     for name in ["suffix", "key_name", "key_path"] {
@@ -32,7 +31,10 @@ pub async fn external_variants(
     }
     let failed = |error: &dyn std::fmt::Display| Fault::cannot("list the cell's variants", error).at(&listing.location);
     let words = words(listing, &scope)?;
-    let mut command = Command::new(&words[0]);
+    let mut command = command_in(target.sandbox.as_deref(), &words[0]).await?;
+    if let Some(sandbox) = &target.sandbox {
+        command.envs(sandbox.variables(region).await?);
+    }
     command.args(&words[1..]).current_dir(folder_of(external));
     let output = tokio::time::timeout(LISTING_TIMEOUT, process::capture(&mut command, None)).await;
     let output = output.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;

@@ -122,7 +122,7 @@ impl<'a> CellCluster<'a> {
         let no_user = || Fault::new(Cause::Input, format!("the SSH user of the OS `{os}` is not known"));
         Ok(ClusterRef {
             region: attempt.region.clone(),
-            name: engine.options.existing_cluster.clone().unwrap_or_else(|| attempt.name.clone()),
+            name: attempt.cluster_name(),
             user: engine.project.facts.ssh_user(os).ok_or_else(no_user)?.to_owned(),
             key: attempt.key()?.path().clone(),
             bastion: bastion.filter(|bastion| !bastion.trim().is_empty()).as_deref().map(hop_of).transpose()?,

@@ -7,7 +7,6 @@ use shakedown_target::Result;
 
 use crate::attempt::AttemptContext;
 use crate::engine::Engine;
-use crate::leases::Lease;
 use crate::options::Key;
 use crate::shared::{Identity, Made, SharedKind, SharedThing};
 
@@ -33,7 +32,7 @@ pub(super) async fn name(attempt: &AttemptContext) -> Result<String> {
 async fn import(engine: Arc<Engine>, region: String, public: String) -> Result<Made> {
     let (access, name) = (engine.target.access.clone(), engine.name("key"));
     let resource = Resource::KeyPair { region: region.clone(), name: name.clone() };
-    let lease = Lease::intend(&engine.recorder, resource, None, vec![])?;
+    let lease = engine.intend(resource, None, vec![])?;
     let name =
         lease.creating(async move { access.create_key_pair(&region, &name, &public).await.map(|()| name) }).await?;
     lease.created();

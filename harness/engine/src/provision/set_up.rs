@@ -162,6 +162,7 @@ async fn declared_stack(
         template: template_of(attempt, name, || render(&stack.template, scope))?,
         uploaded: None,
         parameters,
+        placeholders: stack.placeholders.clone(),
         share: stack.share,
         zone: attempt.zone.clone(),
         needs,

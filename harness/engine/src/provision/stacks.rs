@@ -25,6 +25,7 @@ pub(super) struct StackRequest {
     /// Where the template has been put, if it is too large for a request.
     pub uploaded: Option<String>,
     pub parameters: BTreeMap<String, String>,
+    pub placeholders: Vec<String>,
     pub share: Share,
     pub zone: Option<String>,
     pub needs: Vec<Lease>,
@@ -41,6 +42,7 @@ impl StackRequest {
             template: source(attempt, &template)?,
             uploaded: None,
             parameters: offered,
+            placeholders: vec![],
             share: Share::Region,
             zone: None,
             needs: vec![],
@@ -112,15 +114,24 @@ pub(crate) async fn mark_region(attempt: &AttemptContext) -> Result<()> {
 }
 
 pub(super) async fn create(attempt: &AttemptContext, request: StackRequest) -> Result<Made, StackFailure> {
-    let StackRequest { key, thing, template, uploaded, parameters, share, zone, mut needs } = request;
-    let identity =
-        (parameters.clone(), if let TemplateSource::Url(url) = &template { Some(url.clone()) } else { None });
+    let StackRequest { key, thing, template, uploaded, parameters, placeholders, share, zone, mut needs } = request;
+    let identity = (
+        parameters.clone(),
+        placeholders.clone(),
+        if let TemplateSource::Url(url) = &template { Some(url.clone()) } else { None },
+    );
     let template = uploaded.map_or(template, TemplateSource::Url);
     let (engine, region, short_name) = (attempt.engine.clone(), attempt.region.clone(), key.short_name().to_owned());
     let subject = if share == Share::Cell { Subject::Stack } else { Subject::SharedStack };
     needs.retain(|lease| share == Share::Cell || lease.is_shared());
-    let spec =
-        move |engine: &Engine| StackSpec { region, name: engine.name(&short_name), template, parameters, subject };
+    let spec = move |engine: &Engine| StackSpec {
+        region,
+        name: engine.name(&short_name),
+        template,
+        parameters,
+        subject,
+        placeholders,
+    };
     let resource = |spec: &StackSpec| Resource::Stack { region: spec.region.clone(), name: spec.name.clone() };
     if let (Share::Cell, StackKey::Declared(name)) = (share, &key) {
         let spec = spec(&engine);
@@ -133,7 +144,7 @@ pub(super) async fn create(attempt: &AttemptContext, request: StackRequest) -> R
     let make = async move {
         let spec = spec(&engine);
         let turn = engine.turn(&spec.region).await;
-        let lease = Lease::intend(&engine.recorder, resource(&spec), None, needs)?;
+        let lease = engine.intend(resource(&spec), None, needs)?;
         submit_and_wait(&engine, spec, lease, turn).await.map_err(|failure| failure.fault)
     };
     let kind = SharedKind { thing, region: attempt.region.clone(), zone: zone.filter(|_| share == Share::Zone) };

@@ -12,6 +12,7 @@ use super::command::CommandStep;
 use super::judge::judge;
 use super::nodes::{self, Selected, describe};
 use super::{Frame, StepRunner, http, reboot};
+use crate::emulation;
 use crate::evaluation::{cannot_evaluate, duration, render};
 use crate::files::append;
 
@@ -102,6 +103,11 @@ impl StepRunner<'_> {
             }
             Action::UpdateStack(update) => self.provisioner.update_stack(update, view, &mut self.coverage).await?,
             Action::DeleteStack(name) => self.provisioner.delete_stack(name).await?,
+            Action::Capacity(capacity) => {
+                let instance_type = render(&capacity.instance_type, view)?;
+                emulation::set_capacity(attempt, &instance_type, capacity.available).await?;
+            }
+            Action::BootDelay(delay) => emulation::set_boot_delay(attempt, duration(delay, view)?).await?,
             Action::Http(http) => return output(http::request(attempt, step, http, view, &mut self.recorder).await?),
         }
         Ok(None)

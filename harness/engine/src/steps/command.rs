@@ -146,7 +146,9 @@ fn unless_the_runner_fell_short(judged: Result<Scope>, step: &Step, output: &Out
         went_well || judged.is_ok() && step.expect.iter().any(|it| it.reads(&["stderr"]) || it.reads(&["stdout"]));
     let lines = stderr.lines().chain(stdout.lines().filter(|_| !went_well));
     let found = lines.filter_map(|line| Some((Problem::in_runner_output(line)?, line)));
-    let mut found = found.filter(|(problem, _)| matches!(problem, Problem::NoAws | Problem::BadScenario) || !is_meant);
+    let mut found = found.filter(|(problem, _)| {
+        matches!(problem, Problem::NoAws | Problem::Emulator | Problem::BadScenario) || !is_meant
+    });
     match found.next().or(cannot_start.map(|line| (Problem::BadScenario, line))) {
         Some((problem, line)) => {
             let fault = Phase::Running.fault(problem, line.trim());

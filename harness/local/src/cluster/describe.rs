@@ -4,16 +4,16 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use shakedown_containers::{Folder, POLL, last_lines, name_of};
 use shakedown_pcluster::replies::{self, Description, Instance, LoginPool, parse_status};
 use shakedown_target::{
     ClusterAnswer, ClusterRef, ClusterStatus, Fault, Hop, Node, Phase, Problem, Result, Role, Route, Secrets, Subject,
 };
 
 use super::{Cluster, Record};
-use crate::folder::{Folder, POLL};
 use crate::lacking;
-use crate::podman::{last_lines, name_of, ssh_proxy};
 use crate::twin::way_to;
+use crate::way_into;
 
 /// What ParallelCluster gives a node to boot in.
 const BOOTSTRAP: Duration = Duration::from_secs(1800);
@@ -127,7 +127,7 @@ impl Cluster {
                 return None;
             }
             let hop = Hop { user: cluster.user.clone(), host: instance.read("address")?, port: 22 };
-            let proxy = bastion.clone().unwrap_or_else(|| ssh_proxy(&name_of(&id)));
+            let proxy = bastion.clone().unwrap_or_else(|| way_into(&name_of(&id)));
             let hops = cluster.bastion.iter().cloned().chain([hop]).collect();
             let route = Route { hops, proxy: Some(proxy), key: cluster.key.clone() };
             Some(Node { name, id, queue: facts["queue"].as_str().map(Into::into), route })

@@ -6,15 +6,13 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
+use shakedown_containers::{Container, Folder, Networks, Owner, REMOVING, name_of};
 use shakedown_pcluster::model::{Config, HEAD, NodeGroup, PlannedNode};
 use shakedown_target::{ClusterStatus, Result, Role};
 use tokio_util::sync::CancellationToken;
 
 use super::{Cluster, Record};
 use crate::bucket::{self, Bucket};
-use crate::folder::Folder;
-use crate::owner::{Owner, REMOVING};
-use crate::podman::{Container, name_of};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -138,7 +136,7 @@ impl Cluster {
             hostname: &planned.name,
             image: &record.image,
             labels: &record.labels,
-            networks: &record.networks,
+            networks: Networks::Own(&record.networks),
             volumes,
             flags: flags.map(Into::into).into(),
             command: &["/shakedown/bin/init", id],

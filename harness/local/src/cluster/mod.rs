@@ -13,7 +13,6 @@
 
 mod describe;
 mod instances;
-mod slurm;
 
 use std::collections::BTreeMap;
 
@@ -21,15 +20,13 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shakedown_containers::{Folder, Owner, Podman};
 use shakedown_pcluster::changes::{Changes, Strategy};
-use shakedown_pcluster::model::{Config, ConfigError};
+use shakedown_pcluster::model::{ComputeResource, Config, ConfigError};
 use shakedown_pcluster::replies::{Rejection, status_word};
 use shakedown_target::{Cause, ClusterAnswer, ClusterRef, ClusterSpec, ClusterStatus, Fault, Result, Role, public_key};
 
 use crate::bucket::{self, Bucket};
-use crate::folder::Folder;
-use crate::owner::Owner;
-use crate::podman::Podman;
 use crate::twin::{FOLDER_PREFIX, NETWORK_PREFIX};
 use crate::{Local, lacking};
 
@@ -59,6 +56,15 @@ impl Record {
     }
 }
 
+fn slurm_conf(config: &Config) -> String {
+    let hardware = |resource: &ComputeResource| format!("CPUs={}", crate::labels::vcpus(&resource.instance_type));
+    format!(
+        "{}{}",
+        include_str!("../../node/slurm.conf"),
+        shakedown_pcluster::slurm::nodes_and_partitions(config, hardware)
+    )
+}
+
 fn unusable(error: ConfigError) -> Fault {
     match error {
         ConfigError::Invalid(why) => Fault::new(Cause::Input, why),
@@ -76,7 +82,7 @@ impl Cluster {
         };
         let (image, key) = tokio::try_join!(local.image(), public_key(key))?;
         let owner = Owner::cluster(region, name);
-        let (folder, labels) = owner.create(podman, &local.context).await?;
+        let (folder, labels) = owner.create(podman, &local.context, &crate::SCRIPTS).await?;
         let mut networks = twin_networks(&config);
         if networks.is_empty() {
             podman.create_network(&owner.id(), &labels).await?;
@@ -91,7 +97,7 @@ impl Cluster {
         }
         folder.write("key.pub", format!("{key}\n"))?;
         folder.write("hosts", "127.0.0.1 localhost\n")?;
-        folder.write("slurm.conf", slurm::slurm_conf(&config))?;
+        folder.write("slurm.conf", slurm_conf(&config))?;
         // Slurm's plugin for version 2 wants systemd.
         folder.write("cgroup.conf", "CgroupPlugin=cgroup/v1\n")?;
         folder.write("status", format!("{}\n", status_word(ClusterStatus::Creating)))?;
@@ -163,7 +169,7 @@ impl Cluster {
         self.folder.make("update", 0o700)?;
         let update = self.folder.below("update");
         update.write("nodes", orders)?;
-        update.write("slurm.conf", slurm::slurm_conf(&new))?;
+        update.write("slurm.conf", slurm_conf(&new))?;
         self.fetch_actions(&new.head, &update).await?;
         kept.iter().filter(|(_, role)| **role == Role::Login).try_for_each(|(name, _)| self.request(name))?;
 

@@ -7,15 +7,14 @@ use std::collections::BTreeMap;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use shakedown_containers::{Container, Folder, Networks, Owner, POLL, last_lines, name_of};
 use shakedown_input::{Diagnostic, Located, jinja};
 use shakedown_target::{
     Fault, Hop, Outputs, Phase, Problem, Result, RootCause, StackFailure, StackSpec, Subject, TemplateSource,
 };
 
 pub use self::format::Twin;
-use crate::folder::{Folder, POLL};
-use crate::owner::Owner;
-use crate::podman::{Container, last_lines, name_of, ssh_proxy};
+use crate::way_into;
 use crate::{Local, bucket, lacking};
 
 /// How the ids of a twin's parts begin, by which a cluster tells them from mere labels.
@@ -64,7 +63,7 @@ pub(crate) async fn submit(local: &Local, spec: &StackSpec) -> Result<(), StackF
     names.extend(bucket.iter().map(|name| ("bucket".into(), json!(name))));
 
     let podman = &local.podman;
-    let (folder, labels) = owner.create(podman, &local.context).await?;
+    let (folder, labels) = owner.create(podman, &local.context, &crate::SCRIPTS).await?;
     // Every creation is awaited, even once one has failed, so that removal cannot overtake it.
     let (volumes, made) = tokio::join!(
         join_all(folders.values().chain(&bucket).map(|id| podman.create_volume(id, &labels))),
@@ -119,7 +118,7 @@ pub(crate) async fn outputs(
 
 /// The proxy to a host that is a twin's container.
 pub(crate) fn way_to(hop: &Hop) -> Option<Vec<String>> {
-    hop.host.starts_with(&name_of(CONTAINER_PREFIX)).then(|| ssh_proxy(&hop.host))
+    hop.host.starts_with(&name_of(CONTAINER_PREFIX)).then(|| way_into(&hop.host))
 }
 
 impl Stack<'_> {
@@ -147,7 +146,7 @@ impl Stack<'_> {
                 hostname: name,
                 image: self.local.image().await?,
                 labels: &self.labels,
-                networks: &networks,
+                networks: Networks::Own(&networks),
                 volumes: folders.chain([(self.owner.id(), "/shakedown".into())]).collect(),
                 flags: neighbours.map(|(_, name, address)| format!("--add-host={name}:{address}")).collect(),
                 command: &["/shakedown/bin/twin", &format!("/shakedown/{path}"), user],

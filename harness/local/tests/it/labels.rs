@@ -73,7 +73,7 @@ async fn without_podman_one_sentence_says_how_to_install_it() {
         let (folder, expires) = ("/nonexistent".into(), jiff::Timestamp::MAX);
         let context = shakedown_target::RunContext { id: "run".into(), folder, expires, secrets: Default::default() };
         let fault = Local::new(context, LocalSettings::default()).prepare_clusters().await.unwrap_err();
-        let sentence = "the local target needs `podman`: install it with `sudo apt-get install podman ";
+        let sentence = "this target needs `podman`: install it with `sudo apt-get install podman ";
         assert!(fault.summary.starts_with(sentence) && fault.detail.is_empty(), "{fault:?}");
     }
 }

@@ -98,6 +98,7 @@ impl Rig {
             template: TemplateSource::Text { path: "twin.local.yaml".into(), body: twin.into() },
             parameters: parameters.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             subject: shakedown_target::Subject::Stack,
+            placeholders: vec![],
         }
     }
 

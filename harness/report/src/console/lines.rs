@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use shakedown_journal::{Event, Outcome, Resource, ResourceId, Run, Site, Step, StepStatus, TargetKind};
+use shakedown_journal::{Event, Outcome, Resource, ResourceId, Run, Site, Step, StepStatus};
 
 use crate::logs;
-use crate::report::{Entry, LABELS_ONLY};
+use crate::report::{Entry, caveat};
 use crate::text::{count, explain, indent, span};
 
 /// Of one step's log. The rest is in its file.
@@ -21,7 +21,7 @@ pub(super) fn describe(run: &Run, event: &Event, folder: &Path, show_output: boo
     let (word, text) = match event {
         Event::RunStarted { info, cells, .. } => {
             let text = format!("{}: {} on the {} target", info.id, count(cells.len(), "cell"), info.target);
-            ("run", if info.target == TargetKind::Local { format!("{text}\n{LABELS_ONLY}") } else { text })
+            ("run", caveat(info.target).map_or(text.clone(), |caveat| format!("{text}\n{caveat}")))
         }
         Event::Account { region, account } => ("account", format!("{account} in {region}")),
         Event::AttemptStarted { cell, site } => match &run.cells.get(*cell)?.attempts[..] {

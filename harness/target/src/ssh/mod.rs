@@ -23,7 +23,10 @@ pub use self::connection::interactive;
 use self::frames::Ending;
 use self::script::{Host, SWEEP, Script, read_and_run};
 use self::transfer::Existing;
-use crate::{Cause, Command, Fault, Hop, Node, Output, Phase, Problem, Program, Result, RunContext, Shell, process};
+use crate::{
+    Cause, Command, Fault, Hop, Node, Output, Phase, Problem, Program, Result, RunContext, Sandbox, Shell, command_in,
+    process,
+};
 
 /// Locked while it connects, so that commands that arrive together share the connection.
 type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
@@ -33,6 +36,7 @@ pub struct Ssh {
     context: RunContext,
     patience: Duration,
     proxy: fn(&Hop) -> Option<Vec<String>>,
+    sandbox: Option<Arc<dyn Sandbox>>,
     /// Tells this attempt's processes and folders from any other's.
     id: String,
     /// By the node's id.
@@ -49,6 +53,7 @@ impl Ssh {
             context: context.clone(),
             patience: Duration::from_secs(120),
             proxy: |_| None,
+            sandbox: None,
             id: random_word(),
             connections: Mutex::default(),
             sweeper: Mutex::default(),
@@ -67,11 +72,18 @@ impl Ssh {
         self
     }
 
+    /// Runs the runner's commands in the sandbox, and reaches no host outside it.
+    pub fn sandbox(mut self, sandbox: Option<Arc<dyn Sandbox>>) -> Self {
+        self.sandbox = sandbox;
+        self
+    }
+
     async fn connection(&self, node: &Node) -> Result<Arc<Connection>> {
         let slot = self.connections.lock().await.entry(node.id.clone()).or_default().clone();
         let mut slot = slot.lock().await;
         let mut node = node.clone();
-        node.route.proxy = node.route.proxy.or_else(|| node.route.hops.first().and_then(self.proxy));
+        let way_to = |hop| self.sandbox.as_ref().map(|sandbox| sandbox.proxy(hop)).or_else(|| (self.proxy)(hop));
+        node.route.proxy = node.route.proxy.or_else(|| node.route.hops.first().and_then(way_to));
         match slot.as_ref() {
             Some(connection) if connection.route == node.route && connection.is_open().await => Ok(connection.clone()),
             _ => Ok(slot.insert(Connection::open(&node, &self.folder, self.patience).await?.into()).clone()),
@@ -84,17 +96,16 @@ impl Ssh {
 
     async fn run_here(&self, command: &Command) -> Result<Output> {
         let script = self.script(command, &Host::Runner)?;
-        let shell = |line: &str| {
-            let mut shell = tokio::process::Command::new("bash");
+        let shell = |mut shell: tokio::process::Command, line: &str| {
             shell.args(["--norc", "-p", "-c", line]).env_remove("TMOUT").process_group(0);
             shell
         };
         if let sweeper @ None = &mut *self.sweeper.lock().await {
-            let mut bash = shell(&format!("read -r\n{SWEEP}sweep {}-", self.id));
+            let mut bash = shell(tokio::process::Command::new("bash"), &format!("read -r\n{SWEEP}sweep {}-", self.id));
             let child = bash.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
             *sweeper = Some(child.map_err(|error| Fault::cannot("start bash", error))?);
         }
-        let bash = shell(&read_and_run(script.payload.len()));
+        let bash = shell(command_in(self.sandbox.as_deref(), "bash").await?, &read_and_run(script.payload.len()));
         match frames::run(bash, &script, &command.log, &self.context.secrets).await? {
             Ending::Exited(output) => Ok(output),
             Ending::NoFolder => {
@@ -152,7 +163,7 @@ impl Shell for Ssh {
     }
 
     async fn run_program(&self, program: &Program, interrupt: &CancellationToken) -> Result<ExitStatus> {
-        let mut command = tokio::process::Command::new(&program.words[0]);
+        let mut command = command_in(self.sandbox.as_deref(), &program.words[0]).await?;
         command.args(&program.words[1..]).envs(&program.env).current_dir(&program.folder);
         process::stream(&mut command, &program.log, &self.context, interrupt, program.grace).await.map_err(|error| {
             let is_absent = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied);

@@ -147,6 +147,7 @@ pub fn name_of(resource: &Resource) -> &str {
         | Resource::PlacementGroup { name, .. }
         | Resource::KeyPair { name, .. }
         | Resource::Objects { prefix: name, .. }
+        | Resource::Emulator { run: name }
         | Resource::Suffixed { suffix: name, .. } => name,
         Resource::Undo { env, .. } => &env["IMAGE"],
     }

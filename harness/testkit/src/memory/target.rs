@@ -192,7 +192,7 @@ impl Catalogue for MemoryTarget {
 #[async_trait]
 impl Stacks for MemoryTarget {
     async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
-        let StackSpec { region, name, template, parameters, subject } = spec;
+        let StackSpec { region, name, template, parameters, subject, .. } = spec;
         let source = match template {
             TemplateSource::Text { path, .. } => path.display().to_string(),
             TemplateSource::Url(url) => url.clone(),

@@ -28,7 +28,7 @@ steps:
     expect: ids[0] not in result | map(attribute="id") | list
     eventually: {within: 5m, every: 3s}
   - name: it is terminated, and not just stopped
-    if: target == "aws"
+    if: target_has.aws_api
     node: runner
     env: {INSTANCE: "{{ ids[0] }}"}
     run: aws ec2 describe-instances --instance-ids "$INSTANCE" --query 'Reservations[].Instances[].State.Name' --output text

@@ -15,11 +15,11 @@ steps:
     run: hostname
     expect: cluster.headNode.state == "running"
   - name: cfn-init's log names the script
-    if: target == "aws"
+    if: target_has.real_images
     run: sudo cat /var/log/cfn-init.log
     expect: ("Failed to execute OnNodeStart script 1 " ~ files.pre_install.s3) in stdout
   - name: the wait condition's event gives the return code, and not the URL
-    if: target == "aws"
+    if: target_has.real_images
     node: runner
     env: {STACK: "{{ cluster.cloudformationStackArn }}"}
     run: aws cloudformation describe-stack-events --stack-name "$STACK" --query StackEvents --output json

@@ -1,6 +1,6 @@
 description: An image builds in a subnet that reaches only AWS's endpoints and, through a proxy, a few repositories.
 # The vendors publish from other accounts in other partitions.
-requires: target == "aws" and partition == "aws" and instance is not none and os is not none
+requires: target_has.internet and partition == "aws" and instance is not none and os is not none
 estimate: 90m
 timeout: 4h
 peak_instances: 1

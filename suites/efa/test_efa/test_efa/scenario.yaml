@@ -1,5 +1,5 @@
 description: MPI runs over EFA, and so does Lustre where the OS and the instance type support that.
-requires: target == "aws" and scheduler == "slurm" and (capacity_block or instance is not matching("^p[56]"))
+requires: target_has.real_hardware and scheduler == "slurm" and (capacity_block or instance is not matching("^p[56]"))
 estimate: 75m
 timeout: 6h
 peak_instances:

@@ -1,6 +1,6 @@
 description: The prolog's GPU check runs only where it is enabled and there is a GPU, and its failure drains the node.
 requires: >-
-  target == "aws" and scheduler == "slurm" and instance is matching("^[gp][0-9]")
+  target_has.real_hardware and scheduler == "slurm" and instance is matching("^[gp][0-9]")
   and (capacity_block or instance is not matching("^p[56]"))
 estimate: 45m
 timeout: 2h

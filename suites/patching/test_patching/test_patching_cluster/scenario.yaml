@@ -1,5 +1,5 @@
 description: A cluster survives the patching of its OS, with its GPU jobs, its Lustre mount and its kernel modules.
-requires: target == "aws" and scheduler == "slurm" and instance is matching("^g[0-9][a-z]*[.]") and instance is not matching("^g5g")
+requires: target_has.real_hardware and scheduler == "slurm" and instance is matching("^g[0-9][a-z]*[.]") and instance is not matching("^g5g")
 estimate: 150m
 timeout: 6h
 peak_instances:

@@ -1,5 +1,5 @@
 description: An AWS Batch cluster is created, updated, disabled and deleted through the API.
-requires: target == "aws" and scheduler == "awsbatch"
+requires: target_has.internet and scheduler == "awsbatch"
 estimate: 1h
 peak_instances: 4
 vars:

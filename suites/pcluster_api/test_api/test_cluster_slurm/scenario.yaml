@@ -1,5 +1,5 @@
 description: A Slurm cluster is created, updated, stopped and deleted through the API.
-requires: target == "aws" and scheduler == "slurm"
+requires: target_has.internet and scheduler == "slurm"
 estimate: 1h
 peak_instances: 3
 vars:

@@ -1,5 +1,5 @@
 description: The API's stack deploys with its defaults, admits only its user role, and deletes.
-requires: target == "aws"
+requires: target_has.internet
 estimate: 10m
 timeout: 1h
 vars:

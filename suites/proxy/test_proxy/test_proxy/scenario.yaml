@@ -10,13 +10,14 @@ stacks:
       AvailabilityZoneId: "{{ az_id }}"
       KeyName: "{{ key_name }}"
       SshAllowedCidr: "{{ ssh_allowed_cidr }}"
+      HasInternet: "{{ target_has.internet | tojson }}"
     share: zone
 cluster:
   config: pcluster.config.yaml
   bastion: "{{ stacks.proxy.Bastion }}"
 steps:
   - name: the head node has no address of its own on the internet
-    if: target == "aws"
+    if: target_has.aws_api
     expect: cluster.headNode.publicIpAddress is not defined
   - name: the nodes get out through the proxy
     for_each: '["head", "compute"]'

@@ -13,7 +13,7 @@ steps:
         run: findmnt --mountpoint "$DIR"
         eventually: {within: 5m, every: 2s}
   - name: EFS's mount helper mounted them as configured
-    if: target == "aws"
+    if: target_has.real_images
     steps:
       - name: the mount of {{ fs.dir }}
         for_each: file_systems

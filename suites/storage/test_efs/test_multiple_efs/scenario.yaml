@@ -1,5 +1,5 @@
 description: Four EFS file systems mount, are shared by all nodes, and come back after reboots.
-requires: scheduler == "slurm" or (scheduler == "awsbatch" and target == "aws")
+requires: scheduler == "slurm" or (scheduler == "awsbatch" and target_has.real_images)
 estimate: 45m
 timeout: 2h
 # The head node is in the second zone, where it takes no seat.
@@ -25,11 +25,13 @@ stacks:
       SubnetId: "{{ network.private_subnet_id }}"
       SecondSubnetId: "{{ network.private_subnet_ids | last }}"
       Marker: "{{ marker }}"
+    # The emulated target's instances have EFS's mount helper and cfn-signal already.
+    placeholders: [dnf]
 cluster:
   config: pcluster.config.yaml
 steps:
   - name: the head node and the compute nodes are in different zones
-    if: target == "aws"
+    if: target_has.aws_api
     node: runner
     env:
       HEAD: "{{ cluster.headNode.instanceId }}"

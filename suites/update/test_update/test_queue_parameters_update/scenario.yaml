@@ -6,7 +6,7 @@ estimate: 75m
 timeout: 3h
 peak_instances: 5
 vars:
-  # Only labels on the local target. On AWS, the first steps replace them.
+  # Only labels on the local target. Elsewhere, the first steps replace them.
   new_ami: ami-00000000000000000
   old_gib: 40
 cluster:
@@ -14,12 +14,12 @@ cluster:
   vars: {update_strategy: "", queue1_gib: 0, queue2_ami: "", min_count: 1}
 steps:
   - name: copy the cluster's AMI
-    if: target == "aws"
+    if: target_has.aws_api
     use: copy-ami.yaml
     capture: {old_ami: result.source, new_ami: result.copy}
   # A volume cannot be smaller than the AMI, which grows from release to release.
   - name: measure the root volume
-    if: target == "aws"
+    if: target_has.aws_api
     use: root-volume.yaml
     with: {queue: queue1}
     capture: {old_gib: result.gib}
@@ -30,10 +30,10 @@ steps:
       - update_cluster:
           vars: {update_strategy: "{{ strategy }}", queue1_gib: "{{ old_gib + 5 }}"}
       - name: Chef logged the strategy and queue1 alone
-        if: target == "aws"
+        if: target_has.real_images
         run: sudo cat /var/log/chef-client.log
         expect:
-          - ("Queue update strategy is (" ~ strategy ~ ")") in stdout
+          - stdout is matching("Queue update strategy is [(]?" ~ strategy)
           - '"Adding queue (queue1) to list of queue to be updated" in stdout'
           - '"Adding queue (queue2) to list of queue to be updated" not in stdout'
       - name: the static node of queue1 is new
@@ -46,7 +46,7 @@ steps:
         use: ids.yaml
         expect: result.queue2 == before.queue2
       - name: the new node's volume is 5 GiB larger
-        if: target == "aws"
+        if: target_has.aws_api
         use: root-volume.yaml
         with: {queue: queue1}
         expect: result.gib == old_gib + 5
@@ -73,7 +73,7 @@ steps:
       - update_cluster:
           vars: {queue2_ami: "{{ new_ami }}"}
       - name: Chef logged queue2
-        if: target == "aws"
+        if: target_has.real_images
         run: sudo cat /var/log/chef-client.log
         expect: '"Adding queue (queue2) to list of queue to be updated" in stdout'
       - name: DRAIN lets the job go on
@@ -106,12 +106,12 @@ steps:
           - result.queue2 | difference(before.queue2) | length == 2
           - result.queue1 == before.queue1
       - name: queue2 has the new AMI
-        if: target == "aws"
+        if: target_has.aws_api
         use: instances.yaml
         with: {tagged: {queue-name: queue2}}
         expect: result.images == [new_ami, new_ami]
       - name: queue1 has the old one
-        if: target == "aws"
+        if: target_has.aws_api
         use: instances.yaml
         with: {tagged: {queue-name: queue1}}
         expect: result.images == [old_ami, old_ami]
@@ -167,7 +167,7 @@ steps:
             eventually: {within: 13m, every: 1s}
 
   - name: no node failed to boot
-    if: target == "aws"
+    if: target_has.node_daemons
     run: sudo cat /var/log/parallelcluster/clustermgtd
     expect: '"Node bootstrap error" not in stdout'
 on_failure:

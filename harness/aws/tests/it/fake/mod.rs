@@ -180,7 +180,7 @@ impl Cloud {
     pub fn aws_for(&self, context: RunContext, credentials: Vec<Credential>) -> Aws {
         self.aws_with(
             context,
-            AwsSettings { pcluster: "/nonexistent/pcluster".into(), ..Default::default() },
+            AwsSettings { pcluster: Some("/nonexistent/pcluster".into()), ..Default::default() },
             credentials,
         )
     }

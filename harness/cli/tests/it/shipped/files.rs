@@ -52,11 +52,13 @@ fn every_script_in_a_step_passes_shellcheck() {
 }
 
 #[test]
-fn every_scenario_has_scripted_replies_and_is_in_a_suite_file() {
+fn every_scenario_is_in_a_suite_file_and_runs_on_one_machine_or_has_scripted_replies() {
     let project = Project::shipped();
     let scripted: BTreeSet<_> = SCRIPTS.iter().map(|name| Script::read(name).test).collect();
-    let listed = &tests_of(&project, "configs/nightly.yaml") | &tests_of(&project, "configs/smoke.yaml");
-    assert_eq!(scripted, listed);
+    let on_one_machine =
+        &tests_of(&project, "configs/pr.yaml --target emulated") | &tests_of(&project, "configs/smoke.yaml");
+    let listed = &tests_of(&project, "configs/nightly.yaml") | &on_one_machine;
+    assert_eq!(&scripted | &on_one_machine, listed);
     let scenarios = files_in(&repository().join("suites")).into_iter().filter(|path| path.ends_with("scenario.yaml"));
     assert_eq!(scenarios.count(), listed.len());
 }
@@ -64,8 +66,8 @@ fn every_scenario_has_scripted_replies_and_is_in_a_suite_file() {
 #[test]
 fn the_suite_files_are_clean_on_every_day_of_the_rotation() {
     let project = Project::shipped();
-    for suite in ["smoke", "pr"] {
-        project.run(&format!("check -c configs/{suite}.yaml --validation-failure-level INFO")).exits(0);
+    for suite in ["smoke.yaml", "pr.yaml", "pr.yaml --target emulated"] {
+        project.run(&format!("check -c configs/{suite} --validation-failure-level INFO")).exits(0);
     }
     for day in 1..=5 {
         let check =

@@ -1,4 +1,4 @@
-//! Every scenario against synthetic replies: healthy, and broken in each way that it is meant to catch.
+//! The steps that only AWS can run, against synthetic replies: healthy, and broken in each way that they should catch.
 
 use itertools::Itertools;
 use shakedown_journal::{Fate, Outcome};
@@ -65,20 +65,15 @@ scripts!(
     api_slurm,
     efa,
     gpu_health_checks,
-    install_args,
     multiple_efs,
     no_internet,
     patching,
-    problematic_preinstall,
-    proxy,
-    queue_update,
-    replace_compute,
-    smoke
+    problematic_preinstall
 );
 
 #[test]
 fn a_command_with_no_scripted_reply_fails_its_case() {
-    let mut script = Script::read("smoke");
+    let mut script = Script::read("efa");
     script.replies.retain(|reply| reply.to != "mpicc");
     let mistake = judge(&script, &script.cases[0]).unwrap_err();
     assert!(mistake.contains("there is no scripted reply") && mistake.contains("mpicc"), "{mistake}");

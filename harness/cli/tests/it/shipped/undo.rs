@@ -5,11 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use itertools::Itertools;
 use serde_json::json;
+use shakedown_input::yaml;
 use shakedown_testkit::Moto;
 
 use super::play::play;
 use super::script::Script;
-use crate::project::{Project, Ran};
+use crate::project::{Project, Ran, repository};
 
 /// A script that a healthy cell gave to the runner.
 struct Recorded {
@@ -23,6 +24,18 @@ impl Recorded {
         let mut scripts = play(&script, &script.cases[0]).1.runner_scripts.into_iter();
         let (script, env) = scripts.find(|(script, _)| script.contains(holding)).unwrap();
         Self { script, env }
+    }
+
+    /// The `run` or the `undo` of the step that starts the copy of an AMI.
+    fn of_the_copy(key: &str, source: &str) -> Self {
+        let path = repository().join("suites/update/test_update/test_queue_parameters_update/copy-ami.yaml");
+        let file = yaml::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap().to_json();
+        let step = file["steps"].as_array().unwrap().iter().find(|step| step["undo"].is_string()).unwrap();
+        let env = [("NAME", "copy"), ("SOURCE", source), ("REGION", "us-east-1"), ("TAGS", "[{Key=Name,Value=copy}]")];
+        Self {
+            script: step[key].as_str().unwrap().into(),
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+        }
     }
 
     fn run(&self, project: &Project) -> Ran {
@@ -42,15 +55,14 @@ fn the_copy_of_an_ami_goes_with_its_snapshots_and_others_stay() {
     ec2("copy_image", json!({ "Name": "other", "SourceImageId": source, "SourceRegion": "us-east-1" }));
     let others = images();
 
-    let mut copy = Recorded::of("queue_update", "copy-image");
-    copy.env.extend([("SOURCE".into(), source.as_str().unwrap().into()), ("REGION".into(), "us-east-1".into())]);
+    let copy = Recorded::of_the_copy("run", source.as_str().unwrap());
     let ami = copy.run(&project).exits(0).stdout;
     let made = ec2("describe_images", json!({ "ImageIds": [ami.trim()] }))["Images"][0].take();
     let snapshot = &made["BlockDeviceMappings"][0]["Ebs"]["SnapshotId"];
     // moto ignores the tags that copy-image asks for on snapshots.
     ec2("create_tags", json!({ "Resources": [snapshot], "Tags": [{ "Key": "Name", "Value": copy.env["NAME"] }] }));
 
-    let undo = Recorded::of("queue_update", "deregister-image");
+    let undo = Recorded::of_the_copy("undo", "");
     undo.run(&project).exits(0);
     assert_eq!(images(), others);
     let snapshots = json!({ "Filters": [{ "Name": "snapshot-id", "Values": [snapshot] }] });

@@ -88,7 +88,7 @@ async fn an_update_is_refused_in_pclusters_words_unless_it_is_forced() {
     }
 
     let unchanged = rig.local.submit_cluster_update(&rig.spec(&original)).await.unwrap();
-    assert_eq!(unchanged.json["message"], "No changes found in your cluster configuration.");
+    assert_eq!(unchanged.json["message"], "Bad Request: No changes found in your cluster configuration.");
     let mut config = original.clone();
     config["SharedStorage"] = json!([{ "MountDir": "/new", "Name": "s", "StorageType": "Ebs" }]);
     assert_eq!(rig.local.submit_cluster_update(&rig.spec(&config)).await.unwrap_err().cause, Cause::Lacking);

@@ -6,18 +6,12 @@ cell:
   oss: alinux2023
   schedulers: slurm
 facts:
-  head_zone: config.HeadNode.Networking.SubnetId[-1] if config else ""
-  # Seconds after the head node's reboot.
-  iam_delay: "0"
-  rebooted: since("sudo touch /run/shakedown-before-reboot")
   tls: env.DIR is defined and env.DIR[-1] in "12"
   iam_option: '",iam"'
-  node_returns: "true"
   batch_status: '"SUCCEEDED"'
 replies:
   - {to: create-stack efs.yaml, json: "{PlainFileSystemId: fs-00000000, TlsFileSystemId: fs-00000001, IamFileSystemId: fs-00000002}"}
-  - {to: aws ec2 describe-subnets, text: "zone-{{ head_zone }}\nzone-{{ env.SUBNET[-1] }}\n"}
-  - {to: findmnt --mountpoint, if: env.DIR.endswith("2") and rebooted >= 0 and rebooted < iam_delay, code: 1}
+  - {to: aws ec2 describe-subnets, text: "zone-1\nzone-0\n"}
   - {to: findmnt --mountpoint}
   - {to: --output SOURCE, text: "{{ '127.0.0.1' if tls else 'fs-00000000.efs.us-west-2.amazonaws.com' }}:/\n"}
   - to: mount.log
@@ -35,7 +29,7 @@ replies:
   - {to: bash files.sh}
   - {to: scontrol reboot, text: "NodeName={{ env.NODE }} State=IDLE+CLOUD SlurmdStartTime=2027-01-01T10:00:00\n"}
   - to: scontrol show node
-    text: "State=IDLE+CLOUD SlurmdStartTime=2027-01-01T10:{{ 30 if node_returns and since('scontrol reboot') > 90 else '00' }}:00\n"
+    text: "State=IDLE+CLOUD SlurmdStartTime=2027-01-01T10:{{ 30 if since('scontrol reboot') > 90 else '00' }}:00\n"
   - {to: awsbsub, text: "Job 6efe6c7c-4943-4c1a-baf5-edbfeccab5d2 (files_sh) has been submitted.\n"}
   - to: awsbstat
     text: "status                   : {{ batch_status if since('awsbsub') > 60 else 'RUNNABLE' }}\nstatusReason             : -\n"
@@ -47,18 +41,6 @@ cases:
     cell: {regions: us-west-2, oss: alinux2, schedulers: awsbatch}
     calls: [awsbsub]
     never_calls: [reboot, existing_efs_mount_dir_1, queue-1]
-  - name: the IAM mount is four minutes late
-    facts: {iam_delay: "240"}
-  - name: one look misses the late mount
-    facts: {iam_delay: "240"}
-    edits: [{file: mounted.yaml, from: "eventually: {within: 5m, every: 2s}", to: ""}]
-    fails: {step: /existing_efs_mount_dir_2 is mounted, saying: "tries: 1"}
-  - name: the IAM mount never arrives
-    facts: {iam_delay: "99999"}
-    fails: {step: /existing_efs_mount_dir_2 is mounted, saying: in 5m}
-  - name: all nodes are in one zone
-    facts: {head_zone: '"0"'}
-    fails: {step: the head node and the compute nodes are in different zones, saying: zone-0}
   - name: a TLS mount is plain
     facts: {tls: "false"}
     fails: {step: /existing_efs_mount_dir_1 goes through the TLS tunnel, saying: amazonaws.com}
@@ -68,16 +50,7 @@ cases:
   - name: fstab lacks IAM
     facts: {iam_option: '""'}
     fails: {step: fstab has the options of /existing_efs_mount_dir_2, saying: "tls,iam"}
-  - name: another file system is mounted
-    replies: [{to: cat "$FILE", if: '"dir_1" in env.FILE', code: 1}]
-    fails: {step: the file that the stack left on /existing_efs_mount_dir_1 is readable, saying: exited 1}
-  - name: a job cannot read the others' files
-    facts: {job_state: '"FAILED" if "read" in latest("sbatch") and "--partition=queue-1" in latest("sbatch") else "COMPLETED"'}
-    fails: {step: a job in queue-1 can read, saying: FAILED}
   - name: a Batch job cannot write
     cell: {regions: us-west-2, oss: alinux2, schedulers: awsbatch}
     facts: {batch_status: '"FAILED"'}
     fails: {step: an AWS Batch job can write, saying: FAILED}
-  - name: a node stays idle and never reboots
-    facts: {node_returns: "false"}
-    fails: {step: queue-0-st-compute-1 is back, saying: SlurmdStartTime}

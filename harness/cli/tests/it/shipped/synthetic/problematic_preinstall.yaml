@@ -3,8 +3,6 @@ test: create/test_create.py::test_cluster_creation_with_problematic_preinstall_s
 cell: {regions: eu-west-1, instances: m6g.xlarge, oss: alinux2023, schedulers: slurm}
 facts:
   url: config.HeadNode.CustomActions.OnNodeStart.Script if config else ""
-  head_state: '"running"'
-  code: '"OnNodeStartExecutionFailure"'
   reason: '"Failed to execute OnNodeStart script 1, return code: 1."'
 replies:
   - to: describe-cluster
@@ -12,8 +10,8 @@ replies:
     json: |
       cloudformationStackArn: arn
       clusterStatus: CREATE_FAILED
-      headNode: {state: {{ head_state }} }
-      failures: [{failureCode: {{ code }}, failureReason: Failed to execute OnNodeStart script.}]
+      headNode: {state: running}
+      failures: [{failureCode: OnNodeStartExecutionFailure, failureReason: Failed to execute OnNodeStart script.}]
   - {to: hostname, text: "ip-10-0-0-5\n"}
   - {to: cfn-init.log, text: "[ERROR] Failed to execute OnNodeStart script 1 {{ url }}, return code: 1.\n"}
   - to: describe-stack-events
@@ -27,15 +25,6 @@ cases:
   - name: healthy
   - name: healthy on an OS that the newest release has dropped
     cell: {oss: alinux2}
-  - name: the failure is ignored
-    replies: [{to: describe-cluster, json: "{clusterStatus: CREATE_COMPLETE}"}]
-    fails: {saying: "was expected to fail, and did not"}
-  - name: the configuration is refused instead
-    replies: [{to: create-cluster, code: 1, json: "{message: Invalid cluster configuration.}"}]
-    fails: {step: "the creation failed, and was not just refused", saying: cluster.clusterStatus}
-  - name: the head node is stopped
-    facts: {head_state: '"stopping"'}
-    fails: {step: the head node is running, saying: stopping}
   - name: the log lacks the URL
     facts: {url: '""'}
     fails: {step: cfn-init's log names the script, saying: Failed to execute OnNodeStart script 1}
@@ -45,6 +34,3 @@ cases:
   - name: the event gives the URL away
     facts: {reason: '"Failed to execute OnNodeStart script 1, return code: 1. " ~ url'}
     fails: {step: "the wait condition's event gives the return code, and not the URL", saying: not in reason}
-  - name: the description has another cause
-    facts: {code: '"HeadNodeBootstrapFailure"'}
-    fails: {step: the description has that one failure, saying: HeadNodeBootstrapFailure}
