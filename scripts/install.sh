@@ -53,7 +53,7 @@ install_for_tests() {
     junitparser==5.0.3 mypy==2.5.0 pytest==9.2.0 ruff==0.17.8
   # Each pins its own versions of what moto needs too. The older one still knows awsbatch and alinux2.
   venv pcluster aws-parallelcluster==3.16.1 boto3==1.45.11 six 'setuptools<81'
-  venv pcluster-old aws-parallelcluster==3.13.2 boto3==1.45.11 six 'setuptools<81'
+  venv pcluster-old aws-parallelcluster==3.15.0 boto3==1.45.11 six 'setuptools<81'
   ln -sf "$tools/pcluster/bin/pcluster" "$tools/python/bin/pcluster"
   ln -sf "$tools/pcluster-old/bin/pcluster" "$tools/python/bin/pcluster-old"
   export PATH=$tools/python/bin:$PATH

@@ -15,11 +15,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
   AllowedDomains:
-    Description: With EnableBuildImageProxy, these and their subdomains. Separated by spaces.
+    Description: With EnableBuildImageProxy, these, their subdomains, and EPEL's and Rocky's mirrors. Separated by spaces.
     Type: String
     Default: >-
-      amazonaws.com amazonlinux.com ubuntu.com canonical.com redhat.com rockylinux.org fedoraproject.org
-      crates.io snapcraft.io snapcraftcontent.com
+      amazonaws.com amazonaws.com.cn amazon-efs-utils.aws.com cloudfront.net amazonlinux.com ubuntu.com canonical.com
+      redhat.com rockylinux.org fedoraproject.org crates.io snapcraft.io snapcraftcontent.com
     AllowedPattern: "[a-z0-9. -]+"
   HasInternet:
     Description: Without it, the image must have tinyproxy and busybox, and a site on the proxy stands for the internet.
@@ -148,7 +148,13 @@ Resources:
 
           if ${EnableBuildImageProxy}; then
             sysctl -w net.ipv4.ip_forward=1
-            for domain in ${AllowedDomains}; do
+            # dnf is sent to any of them.
+            for release in 8 9; do
+              for list in "fedoraproject.org/mirrorlist?repo=epel" "rockylinux.org/mirrorlist?repo=BaseOS"; do
+                curl --fail --retry 5 --retry-all-errors "https://mirrors.$list-$release&arch=x86_64&country=global"
+              done
+            done > /tmp/mirrors
+            for domain in ${AllowedDomains} $(grep -Po '^https?://\K[a-z0-9.-]+' /tmp/mirrors | sort -u); do
               printf '^%s$\n[.]%s$\n' "$domain" "$domain"
             done > /etc/tinyproxy/filter
             printf 'Filter "/etc/tinyproxy/filter"\nFilterDefaultDeny Yes\n' >> /etc/tinyproxy/tinyproxy.conf

@@ -3,6 +3,15 @@ Description: >-
   The VPC of one run in one region. Its one NAT gateway serves every zone, since a region has only five elastic IPs
   by default. subnets.yaml adds a zone.
 
+Parameters:
+  NatZoneId:
+    Description: The zone of the NAT gateway. By default, the region's first.
+    Type: String
+    Default: ""
+
+Conditions:
+  HasNatZone: !Not [!Equals [!Ref NatZoneId, ""]]
+
 Resources:
   Vpc:
     Type: AWS::EC2::VPC
@@ -36,7 +45,8 @@ Resources:
     Properties:
       VpcId: !Ref Vpc
       CidrBlock: 10.0.127.0/28
-      AvailabilityZone: !Select [0, !GetAZs ""]
+      AvailabilityZoneId: !If [HasNatZone, !Ref NatZoneId, !Ref AWS::NoValue]
+      AvailabilityZone: !If [HasNatZone, !Ref AWS::NoValue, !Select [0, !GetAZs ""]]
   NatSubnetRouting:
     Type: AWS::EC2::SubnetRouteTableAssociation
     Properties:

@@ -20,7 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup-shakedown
-      - run: pipx install aws-parallelcluster
+      - run: pipx install aws-parallelcluster --preinstall six --preinstall 'setuptools<81'
       - uses: actions/cache/restore@v4
         with:
           path: reports/*.out/history.json

@@ -14,7 +14,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup-shakedown
-      - run: pipx install aws-parallelcluster
+      - run: pipx install aws-parallelcluster --preinstall six --preinstall 'setuptools<81'
       - uses: aws-actions/configure-aws-credentials@v5
         with:
           role-to-assume: ${{ vars.SHAKEDOWN_ROLE }}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use shakedown_pcluster::replies::{Description, Reply};
-use shakedown_pcluster::{Cli, LogExports, Nodes, explain_failure};
-use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, ClusterStatus, Fault, Result, Subject};
+use shakedown_pcluster::{Cli, LogExports, Nodes, await_shortage, explain_failure};
+use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, ClusterStatus, Fault, Result, Shortage, Subject};
 
 use crate::api::Api;
 use crate::stacks::{Operation, Stack, StackClient, TemplateShape, Verb, explain};
@@ -55,6 +55,13 @@ impl ClusterClient {
             );
         }
         self.answer(reply, began, "update", &spec.cluster).await
+    }
+
+    /// CloudFormation would wait 35 minutes for static nodes. A cluster that comes up in its usual time is not looked at.
+    pub async fn await_shortage(&self, cluster: &ClusterRef) -> Shortage {
+        let (usual, every) = if self.cli.sandbox.is_some() { (30, 10) } else { (10 * 60, 90) };
+        tokio::time::sleep(Duration::from_secs(usual)).await;
+        await_shortage(&self.nodes, cluster, Duration::from_secs(every)).await
     }
 
     pub async fn wait(&self, cluster: &ClusterRef) -> Result<ClusterAnswer> {

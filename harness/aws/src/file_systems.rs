@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use aws_sdk_efs::types::{LifeCycleState, MountTargetDescription};
 use aws_sdk_fsx::types::FileSystemLifecycle;
@@ -12,8 +12,11 @@ use tokio::time::{Instant, sleep};
 
 use crate::api::Api;
 use crate::api::CallError;
+use crate::stack_resources::resources_of;
 
 const EVERY: Duration = Duration::from_secs(5);
+/// How long EFS's user guide says to wait after a mount target is created, until its name is in DNS.
+const NAME_DELAY: Duration = Duration::from_secs(90);
 const MOUNT_TARGETS_GO_WITHIN: Duration = Duration::from_secs(10 * 60);
 
 type Facts = Vec<(&'static str, String)>;
@@ -28,11 +31,12 @@ enum State {
 
 pub struct FileSystemClient {
     api: Arc<Api>,
+    is_emulated: bool,
 }
 
 impl FileSystemClient {
-    pub fn new(api: Arc<Api>) -> Self {
-        Self { api }
+    pub fn new(api: Arc<Api>, is_emulated: bool) -> Self {
+        Self { api, is_emulated }
     }
 
     /// A scenario can use only a file system whose id is an output or a parameter, so other stacks cost no call.
@@ -81,21 +85,39 @@ impl FileSystemClient {
 
     async fn await_file_system(&self, id: &str, stack_id: &str, subject: Subject) -> Result<Facts> {
         let cannot = |error: CallError| error.cannot(format_args!("read file system {id}"));
+        let mut has_waited = false;
         loop {
             // The two services' ids look alike.
-            let state = match self.efs_state(id, stack_id).await {
-                Ok(State::Unknown) => self.fsx_state(id).await.map_err(cannot)?,
-                state => state.map_err(cannot)?,
+            let (state, is_efs) = match self.efs_state(id, stack_id).await {
+                Ok(State::Unknown) => (self.fsx_state(id).await.map_err(cannot)?, false),
+                state => (state.map_err(cannot)?, true),
             };
             match state {
                 State::Unknown => return Ok(vec![]),
-                State::Usable(facts) => return Ok(facts),
+                State::Usable(facts) => {
+                    if is_efs && !self.is_emulated {
+                        let age = if has_waited { Duration::ZERO } else { self.newest_mount_target(stack_id).await };
+                        sleep(NAME_DELAY.saturating_sub(age)).await;
+                    }
+                    return Ok(facts);
+                }
                 State::Broken(why) => {
                     return Err(Phase::Provisioning(subject).refusal(format_args!("cannot use {id}"), &why));
                 }
                 State::Changing => sleep(EVERY).await,
             }
+            has_waited = true;
         }
+    }
+
+    /// For how long the stack's mount targets have all been there. EFS does not date them, but CloudFormation does.
+    async fn newest_mount_target(&self, stack_id: &str) -> Duration {
+        let Ok(resources) = resources_of(&self.api, stack_id).await else { return Duration::ZERO };
+        let may_be_one = |kind| matches!(kind, Some("AWS::EFS::MountTarget" | "AWS::CloudFormation::Stack"));
+        let made =
+            resources.iter().filter(|it| may_be_one(it.resource_type())).filter_map(|it| it.last_updated_timestamp);
+        let age = |made| self.api.clock().now().duration_since(SystemTime::try_from(made).ok()?).ok();
+        made.map(|made| age(made).unwrap_or_default()).min().unwrap_or(Duration::MAX)
     }
 
     async fn efs_state(&self, id: &str, stack_id: &str) -> Result<State, CallError> {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use shakedown_pcluster::Cli;
-use shakedown_target::{Fault, Result, RunContext, Sandbox};
-use tokio::sync::OnceCell;
+use shakedown_target::{RunContext, Sandbox};
 
 use crate::api::{Api, Keys, Loader};
 use crate::clusters::ClusterClient;
 use crate::ec2::{CatalogueClient, KeyPairClient, PlacementGroupClient, ReservationClient};
 use crate::file_systems::FileSystemClient;
+use crate::identity::IdentityClient;
 use crate::objects::ObjectClient;
 use crate::runner::RunnerEnvironment;
 use crate::settings::{AwsSettings, Credential};
@@ -28,7 +28,7 @@ pub struct Region {
     pub reservations: ReservationClient,
     pub runner: Arc<RunnerEnvironment>,
     pub signer: Signer,
-    account: OnceCell<String>,
+    pub identity: IdentityClient,
 }
 
 impl Region {
@@ -56,8 +56,11 @@ impl Region {
             environment,
             sandbox: sandbox.clone(),
         });
-        let stacks =
-            Arc::new(StackClient::new(api.clone(), FileSystemClient::new(api.clone()).into(), sandbox.is_some()));
+        let stacks = Arc::new(StackClient::new(
+            api.clone(),
+            FileSystemClient::new(api.clone(), sandbox.is_some()).into(),
+            sandbox.is_some(),
+        ));
         let objects = Arc::new(ObjectClient::new(api.clone()));
         let placement_groups = Arc::new(PlacementGroupClient::new(api.clone()));
         Self {
@@ -67,22 +70,12 @@ impl Region {
             key_pairs: KeyPairClient::new(api.clone()),
             reservations: ReservationClient::new(api.clone(), placement_groups.clone()),
             signer: Signer::new(api.clone()),
-            account: OnceCell::new(),
+            identity: IdentityClient::new(api.clone()),
             api,
             stacks,
             objects,
             placement_groups,
             runner,
         }
-    }
-
-    pub async fn account(&self) -> Result<String> {
-        let ask = || async {
-            let action = format!("identify the AWS account for {}", self.api.region);
-            let request = aws_sdk_sts::Client::new(&self.api.config).get_caller_identity();
-            let reply = self.api.call("sts:GetCallerIdentity", || request.clone().send()).await;
-            reply.map_err(|error| error.cannot(&action))?.account.ok_or_else(|| Fault::cannot(action, "STS named none"))
-        };
-        self.account.get_or_try_init(ask).await.cloned()
     }
 }

@@ -14,17 +14,44 @@ pub struct AwsSettings {
     pub address_url: String,
     /// The port of sshd on clusters' nodes.
     pub ssh_port: u16,
+    /// The ids of zones, such as `use1-az3`, that are never chosen. A suite may still name one.
+    pub exclude_zones: Vec<ZoneId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct ZoneId(pub String);
+
+impl TryFrom<String> for ZoneId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.rsplit_once("-az").is_some_and(|(region, number)| !region.is_empty() && number.parse::<u8>().is_ok())
+        {
+            true => Ok(Self(text)),
+            false => Err(format!("`{text}` is not a zone's id, such as `use1-az3`: names differ by account")),
+        }
+    }
 }
 
 impl Default for AwsSettings {
     fn default() -> Self {
-        Self { pcluster: None, address_url: "https://checkip.amazonaws.com".into(), ssh_port: 22 }
+        Self {
+            pcluster: None,
+            address_url: "https://checkip.amazonaws.com".into(),
+            ssh_port: 22,
+            exclude_zones: vec![],
+        }
     }
 }
 
 impl AwsSettings {
     pub(crate) fn pcluster(&self) -> &str {
         self.pcluster.as_deref().unwrap_or("pcluster")
+    }
+
+    pub fn excluded_zones(&self) -> Vec<String> {
+        self.exclude_zones.iter().map(|zone| zone.0.clone()).collect()
     }
 }
 

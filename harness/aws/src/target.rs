@@ -26,6 +26,7 @@ pub struct Aws {
     settings: AwsSettings,
     credentials: Vec<Credential>,
     ssh_allowed_cidr: OnceCell<String>,
+    cli_checked: OnceCell<()>,
     loader: Loader,
     sandbox: Option<Arc<dyn Sandbox>>,
     regions: Memo<Arc<Region>>,
@@ -45,6 +46,7 @@ impl Aws {
             settings,
             credentials,
             ssh_allowed_cidr,
+            cli_checked: OnceCell::new(),
             loader: usual_loader(),
             sandbox: None,
             regions: Memo::default(),
@@ -103,7 +105,11 @@ impl Aws {
 #[async_trait]
 impl Account for Aws {
     async fn account(&self, region: &str) -> Result<Option<String>> {
-        self.region(region).await.account().await.map(Some)
+        Ok(Some(self.region(region).await.identity.caller().await?.account))
+    }
+
+    async fn denials(&self, region: &str, what: &AccountUse) -> Result<Vec<Denial>> {
+        self.region(region).await.identity.denials(what).await
     }
 
     async fn outage(&self, region: &str) -> Option<String> {
@@ -144,7 +150,8 @@ impl Stacks for Aws {
 #[async_trait]
 impl Clusters for Aws {
     async fn prepare_clusters(&self) -> Result<()> {
-        check_cli(self.settings.pcluster(), &self.context, self.sandbox.as_deref()).await
+        let check = || check_cli(self.settings.pcluster(), &self.context, self.sandbox.as_deref());
+        self.cli_checked.get_or_try_init(check).await.copied()
     }
 
     async fn submit_cluster(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {
@@ -175,8 +182,12 @@ impl Clusters for Aws {
         capacity_shortage(&self.region(&cluster.region).await.clusters.nodes, cluster, step).await
     }
 
+    async fn await_shortage(&self, cluster: &ClusterRef) -> Shortage {
+        self.region(&cluster.region).await.clusters.await_shortage(cluster).await
+    }
+
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()> {
-        self.region(&cluster.region).await.clusters.logs.export(cluster).await
+        self.region(&cluster.region).await.clusters.logs.save(cluster).await
     }
 }
 
@@ -184,6 +195,10 @@ impl Clusters for Aws {
 impl Objects for Aws {
     async fn put_object(&self, region: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject> {
         self.region(region).await.objects.put_object(bucket, key, body).await
+    }
+
+    async fn presign(&self, region: &str, bucket: &str, key: &str) -> Result<StoredObject> {
+        self.region(region).await.objects.presign(bucket, key).await
     }
 
     async fn head_object(&self, region: &str, bucket: &str, key: &str, owner: Option<&str>) -> Result<()> {

@@ -75,6 +75,20 @@ pub struct Options {
     pub strict: bool,
     /// Looks into the cells that the local target would skip, as AWS would run them. A run has no need to.
     pub every_cell: bool,
+    pub given: Given,
+    /// Where metrics go, if the run sends any.
+    pub metrics_region: Option<String>,
+}
+
+/// What flags give the run, so that it does not make them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Given {
+    pub network: bool,
+    pub bucket: bool,
+    pub key_pair: bool,
+    pub cluster: bool,
+    /// By the scenarios' names.
+    pub stacks: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ mod run;
 mod scenarios;
 mod validators;
 
-pub use finding::{Finding, Level, Options, Report, Suppression};
+pub use finding::{Finding, Given, Level, Options, Report, Suppression};
 pub use request::Request;
 pub use run::check;
 pub use scenarios::Scenarios;

@@ -61,6 +61,16 @@ impl<'a> Case<'a> {
         Self { request, cell, scenario, skipped, rehearsal: scenario.map(rehearse).unwrap_or_default() }
     }
 
+    pub fn runs_on_aws(&self) -> bool {
+        self.request.aws().is_some() && !self.skipped
+    }
+
+    /// Those that it may run in, without the names that another validator reports.
+    pub fn regions(&self) -> Vec<String> {
+        let regions = self.cell.place.regions().into_iter();
+        regions.filter(|region| self.request.project.facts.is_region(region)).map(str::to_owned).collect()
+    }
+
     /// Where the suite has the cell's value on an axis; for none, its test.
     pub fn locate(&self, axis: Option<Axis>) -> Option<Location> {
         self.request.suite?.locate(self.cell, axis)

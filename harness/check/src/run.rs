@@ -1,11 +1,13 @@
 //! Runs every validator over what it looks at, and gathers the findings.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::join_all;
 use indexmap::IndexMap;
 use shakedown_input::Diagnostic;
+use shakedown_scenario::StackTemplate;
 
 use crate::collector::{Collector, Concerned, Findings};
 use crate::finding::{Finding, Level, Options, Report};
@@ -59,16 +61,16 @@ fn synchronous(request: &Request<'_>) -> Collector {
 
     // Rendering each cell's configurations is nearly all of the work.
     let alike: Vec<_> = alike.into_values().collect();
-    let (mut collector, mut stacks) = (Collector::default(), IndexMap::<_, Vec<usize>>::new());
+    let (mut collector, mut stacks) = (Collector::default(), IndexMap::<_, (_, Vec<usize>)>::new());
     for (found, needed) in in_parts(&alike, |cases| check_cells(request, cases)) {
         collector.merge(found);
-        for (name, positions) in needed {
-            stacks.entry((&request.cells[positions[0]].test, name)).or_default().extend(positions);
+        for (name, template, positions) in needed {
+            let stack = (&request.cells[positions[0]].test, name, Arc::as_ptr(&template));
+            stacks.entry(stack).or_insert((template, vec![])).1.extend(positions);
         }
     }
-    for ((test, name), positions) in &stacks {
+    for ((test, name, _), (template, positions)) in &stacks {
         let Some(scenario) = request.scenarios.get(test) else { continue };
-        let Some(template) = scenario.templates.get(name) else { continue };
         stage(&mut collector, request.options, Some(positions), |check, out| {
             if let Check::Stack(check) = check {
                 check(scenario, name, template, out);
@@ -83,8 +85,11 @@ fn synchronous(request: &Request<'_>) -> Collector {
     collector
 }
 
+/// A stack's name and template, and the positions of the cells that need it.
+type NeededStack<'a> = (String, Arc<StackTemplate>, &'a [usize]);
+
 /// Each case is the positions of its cells. Also gives the stacks that each needs.
-fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Collector, Vec<(String, &'a [usize])>) {
+fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Collector, Vec<NeededStack<'a>>) {
     let (mut collector, mut stacks) = (Collector::default(), vec![]);
     for positions in cases {
         let case = Case::new(request, &request.cells[positions[0]]);
@@ -93,7 +98,9 @@ fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Collector
                 check(&case, out);
             }
         });
-        stacks.extend(case.rehearsal.stacks.into_keys().map(|name| (name, positions.as_slice())));
+        stacks.extend(
+            case.rehearsal.templates.into_iter().map(|(name, template)| (name, template, positions.as_slice())),
+        );
     }
     (collector, stacks)
 }

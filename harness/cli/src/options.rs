@@ -42,7 +42,7 @@ pub struct RunOptions {
     /// Cells at once in each region [default: 8]
     #[arg(short = 'n', long, value_name = "N", help_heading = "Scheduling")]
     pub parallelism: Option<NonZeroUsize>,
-    /// One cell at a time in all
+    /// One cell at a time in all, in the suite's order, but for reserved cells, which go first
     #[arg(long, help_heading = "Scheduling")]
     pub sequential: bool,
     /// One more attempt for a failed cell
@@ -137,6 +137,9 @@ pub struct RunOptions {
     #[arg(long, help_heading = "Files and reports")]
     pub cw_timestamp_day_start: bool,
 
+    /// The suite's flag, which the external command needs in a rerun too.
+    #[arg(skip)]
+    pub global_build_number: u64,
     /// The run whose emulator this one uses, because it holds what `--cluster` or `--stack` names.
     #[arg(skip)]
     pub emulator_of: Option<String>,
@@ -221,6 +224,10 @@ impl RunOptions {
 
     pub fn wants_metrics(&self) -> bool {
         self.reports.iter().any(|report| report == "cw")
+    }
+
+    pub fn metrics_region(&self) -> &str {
+        self.cw_region.as_deref().unwrap_or("us-east-1")
     }
 
     pub fn output_dir(&self) -> &Path {

@@ -372,6 +372,7 @@ MAKERS: dict[str, Maker] = {
     ),
     "AWS::EC2::Volume": ec2("Volume"),
     "AWS::EC2::VPC": ec2("Vpc", configure=configure_vpc),
+    "AWS::EC2::VPCCidrBlock": Maker("ec2:AssociateVpcCidrBlock", "ec2:DisassociateVpcCidrBlock", "AssociationId"),
     "AWS::EC2::VPCDHCPOptionsAssociation": Maker(
         "ec2:AssociateDhcpOptions", lambda it: it.call("ec2:AssociateDhcpOptions", DhcpOptionsId="default")
     ),

@@ -179,6 +179,10 @@ start_slurmd() {
   slurmd -b --instance-id "$id"
 }
 
+resume() {
+  scontrol update "nodename=$HOSTNAME" state=resume reason='Node start up' || :
+}
+
 fail_compute() {
   why_an_action_failed
   shutdown
@@ -204,8 +208,13 @@ set_up_compute() {
   supervise computemgtd "$VIRTUALENV/bin/computemgtd" pcluster-admin
   touch "$instance/ready"
   within 30 has_registered_since "$last_start" || :
-  [[ $HOSTNAME != *-st-* ]] || scontrol update "nodename=$HOSTNAME" state=resume reason='Node start up' || :
+  [[ $HOSTNAME != *-st-* ]] || resume
   start_supervisord
+  # A real node has been up for minutes by now. Here the boot may be dated after the resume, which Slurm takes for another.
+  for _ in {1..5}; do
+    sleep 2
+    [[ $HOSTNAME != *-st-* || $(scontrol show node "$HOSTNAME") != *'Reason=Node unexpectedly rebooted'* ]] || resume
+  done
 }
 
 restart_node() {

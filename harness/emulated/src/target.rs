@@ -194,6 +194,10 @@ impl Clusters for Emulated {
         self.aws.capacity_shortage(cluster, step).await
     }
 
+    async fn await_shortage(&self, cluster: &ClusterRef) -> Shortage {
+        self.aws.await_shortage(cluster).await
+    }
+
     /// No agent sends them to CloudWatch.
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()> {
         let (emulator, into) = (self.sandbox.emulator().await?, cluster.logs.join("nodes"));

@@ -14,7 +14,7 @@ use tokio::time::sleep_until;
 
 use crate::attempt::{ParkingSlot, Start};
 use crate::engine::{Engine, Setup};
-use crate::holds::{self, Hold, RefusedPlace, SearchLog, Seats};
+use crate::holds::{self, Hold, HoldRequest, RefusedPlace, SearchLog, Seats};
 use crate::job::{Job, Work};
 use crate::lifecycle;
 use crate::provision::interests;
@@ -126,10 +126,16 @@ impl Driver {
     fn act(&mut self, action: Action) {
         let engine = self.engine.clone();
         match action {
-            Action::Reserve { hold: id, parts, regions, until } => {
+            Action::Reserve { hold: id, parts, regions, until, cells, avoid } => {
                 self.searches.seek(id, &parts);
+                let cells = cells.iter().map(|cell| &self.cells[*cell]);
+                let others = cells.flat_map(|it| {
+                    let peak = it.work.peak.iter().flat_map(|peak| peak.keys());
+                    peak.chain(it.work.instance_types(&engine.project, &it.cell, engine.target.kind))
+                });
+                let request = HoldRequest { hold: id, parts, other_types: others.cloned().collect(), avoid, until };
                 self.spawn([Event::NotReserved { hold: id }], async move {
-                    let (hold, refusals) = holds::reserve(&engine, id, &parts, &regions, until).await;
+                    let (hold, refusals) = holds::reserve(&engine, &request, &regions).await;
                     let event = hold.as_ref().map_or(Event::NotReserved { hold: id }, |hold| Event::Reserved {
                         hold: id,
                         region: hold.region.clone(),

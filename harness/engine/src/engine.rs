@@ -58,7 +58,7 @@ impl Engine {
         let limit = context.expires.duration_since(started).try_into().unwrap_or_default();
         let recorder = Recorder::new(journal, target, context, started, limit);
         let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
-        let zones = Zones::new(recorder.target.catalogue.clone());
+        let zones = Zones::new(recorder.target.catalogue.clone(), options.excluded_zones.clone());
         let (emulator, emulator_started, accounts, turns, names) = Default::default();
         Arc::new(Self { recorder, project, options, shared, zones, emulator, emulator_started, accounts, turns, names })
     }

@@ -1,6 +1,6 @@
 //! Finds, changes and cancels the reservations that the scheduler asks for.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,11 +10,12 @@ use itertools::Itertools;
 use shakedown_journal::{Cause, Event, Fault, Resource};
 use shakedown_scheduler::{HoldId, HoldPart};
 use shakedown_suite::{Platform, ReservationKind};
-use shakedown_target::{ReservationSpec, Reservations, Result};
+use shakedown_target::{BlockSeats, ReservationSpec, Reservations, Result};
 use tokio::time::timeout;
 
 use crate::engine::Engine;
 use crate::leases::Lease;
+use crate::zones::Wanted;
 
 /// A change that takes longer counts as failed, so that it cannot hold up an extension until the end date.
 const CHANGE_TIMEOUT: Duration = Duration::from_mins(5);
@@ -34,7 +35,7 @@ pub(crate) struct Seats {
     /// By instance type, with the group's name.
     pub groups: BTreeMap<String, (String, Lease)>,
     /// By instance type.
-    pub blocks: BTreeMap<String, String>,
+    pub blocks: BTreeMap<String, BlockSeats>,
 }
 
 impl Seats {
@@ -92,24 +93,30 @@ impl SearchLog {
     }
 }
 
+pub(crate) struct HoldRequest {
+    pub hold: HoldId,
+    pub parts: Vec<HoldPart>,
+    /// What its cells launch besides, such as their head nodes.
+    pub other_types: BTreeSet<String>,
+    /// Zones.
+    pub avoid: Vec<String>,
+    pub until: Duration,
+}
+
 /// One search for a zone that has all the parts.
 struct Search<'a> {
     engine: &'a Engine,
-    hold: HoldId,
-    parts: &'a [HoldPart],
-    until: Duration,
+    request: &'a HoldRequest,
     names: usize,
     refusals: Vec<RefusedPlace>,
 }
 
 pub(crate) async fn reserve(
     engine: &Engine,
-    hold: HoldId,
-    parts: &[HoldPart],
+    request: &HoldRequest,
     regions: &[String],
-    until: Duration,
 ) -> (Option<Hold>, Vec<RefusedPlace>) {
-    let mut search = Search { engine, hold, parts, until, names: 0, refusals: vec![] };
+    let mut search = Search { engine, request, names: 0, refusals: vec![] };
     for region in regions.iter().take_while(|_| !engine.is_halted()) {
         match search.in_region(region).await {
             Ok(Some(hold)) => return (Some(hold), search.refusals),
@@ -166,16 +173,18 @@ fn reservations(engine: &Engine) -> Result<Arc<dyn Reservations>> {
 
 impl Search<'_> {
     async fn in_region(&mut self, region: &str) -> Result<Option<Hold>> {
-        let (engine, types) = (self.engine, self.parts.iter().map(|part| &*part.instance_type).collect_vec());
+        let (engine, required) = (self.engine, self.request.parts.iter().map(|part| part.instance_type.clone()));
+        let wanted = Wanted { required: required.collect(), others: self.request.other_types.clone() };
         engine.unless_halted(engine.enter(region)).await?;
-        let zones = engine.unless_halted(engine.zones.offering(region, &types)).await?;
+        let mut zones = engine.unless_halted(engine.zones.offering(region, &wanted)).await?;
+        zones.retain(|zone| !self.request.avoid.contains(zone));
         if zones.is_empty() {
             return Err(Fault::new(Cause::Capacity, "no zone offers it"));
         }
         let mut groups = BTreeMap::new();
         for zone in zones {
             let seats = Seats { zone: zone.clone(), groups, blocks: BTreeMap::new() };
-            let mut hold = Hold { region: region.to_owned(), seats, reservations: vec![], until: self.until };
+            let mut hold = Hold { region: region.to_owned(), seats, reservations: vec![], until: self.request.until };
             let Err(fault) = self.fill(&mut hold).await else {
                 engine.zones.note_use(region, &zone);
                 return Ok(Some(hold));
@@ -195,13 +204,13 @@ impl Search<'_> {
 
     async fn fill(&mut self, hold: &mut Hold) -> Result<()> {
         // Blocks first: looking for one costs nothing.
-        for part in self.parts.iter().filter(|part| part.kind == ReservationKind::Block) {
-            let block = self.block(hold, part).await?;
+        for part in self.request.parts.iter().filter(|part| part.kind == ReservationKind::Block) {
+            let block = BlockSeats { id: self.block(hold, part).await?, count: part.count };
             hold.seats.blocks.insert(part.instance_type.clone(), block);
         }
-        for part in self.parts {
+        for part in &self.request.parts {
             let (id, lease) = match part.kind {
-                ReservationKind::Block => (hold.seats.blocks[&part.instance_type].clone(), None),
+                ReservationKind::Block => (hold.seats.blocks[&part.instance_type].id.clone(), None),
                 ReservationKind::OnDemand => self.reservation(hold, part, None).await?,
                 ReservationKind::Grouped => {
                     let group = match hold.seats.groups.get(&part.instance_type) {
@@ -218,7 +227,7 @@ impl Search<'_> {
     }
 
     async fn block(&self, hold: &Hold, part: &HoldPart) -> Result<String> {
-        let (engine, until) = (self.engine, self.engine.timestamp(self.until));
+        let (engine, until) = (self.engine, self.engine.timestamp(self.request.until));
         let blocks =
             engine.unless_halted(reservations(engine)?.capacity_blocks(&hold.region, &part.instance_type)).await?;
         let mut here =
@@ -236,7 +245,7 @@ impl Search<'_> {
     ) -> Result<(String, Option<Lease>)> {
         let HoldPart { instance_type, platform, count, .. } = part.clone();
         let (region, zone, name) = (hold.region.clone(), hold.seats.zone.clone(), self.name("seats"));
-        let (until, (placement_group, needs)) = (end_date(self.engine, self.until), group.unzip());
+        let (until, (placement_group, needs)) = (end_date(self.engine, self.request.until), group.unzip());
         let spec = ReservationSpec { region, name, zone, instance_type, platform, count, until, placement_group };
         let ReservationSpec { region, name, zone, instance_type, .. } = spec.clone();
         let resource = Resource::Reservation { region, name, zone, instance_type, count };
@@ -264,7 +273,7 @@ impl Search<'_> {
     /// A client token has at most 64 characters, so this name does without the run's suffix.
     fn name(&mut self, kind: &str) -> String {
         self.names += 1;
-        format!("sd-{}-{kind}-{}-{}", self.engine.context.id, self.hold + 1, self.names)
+        format!("sd-{}-{kind}-{}-{}", self.engine.context.id, self.request.hold + 1, self.names)
     }
 }
 

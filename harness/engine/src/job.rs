@@ -1,7 +1,7 @@
 //! A cell, with what is to be done for it.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use shakedown_journal::{Cause, Fault, TargetKind};
@@ -21,6 +21,14 @@ pub struct Work {
     pub scenario: Arc<Scenario>,
     pub peak: Option<BTreeMap<String, u32>>,
     pub estimate: Duration,
+    instance_types: Arc<OnceLock<BTreeSet<String>>>,
+}
+
+impl Work {
+    /// Those that its configurations and templates name. It takes a rehearsal, so it is asked only to choose a zone.
+    pub(crate) fn instance_types(&self, project: &Project, cell: &Cell, target: TargetKind) -> &BTreeSet<String> {
+        self.instance_types.get_or_init(|| self.scenario.rehearse(project, cell, target).instance_types(project))
+    }
 }
 
 impl Job {
@@ -39,6 +47,7 @@ impl Job {
                 peak: scenario.peak(project, &cell, target)?,
                 estimate: history.unwrap_or_else(|| scenario.usual_duration()),
                 scenario: scenario.clone(),
+                instance_types: Arc::default(),
             }),
         };
         Self { work: work(), cell }

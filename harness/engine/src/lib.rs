@@ -25,7 +25,7 @@ mod zones;
 pub use clean::{Expired, clean, expired, remove_expired};
 pub use driver::run;
 pub use engine::Setup;
-pub use external::external_variants;
+pub use external::VariantLister;
 pub use job::{Job, Work};
 pub use lifecycle::ATTEMPT_SPAN;
 pub use options::{Key, Options, StackKey};

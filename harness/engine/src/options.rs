@@ -22,6 +22,10 @@ pub struct Options {
     pub suffix: Option<String>,
     pub keep_all: bool,
     pub keep_failed: bool,
+    /// The ids of the zones that are never chosen.
+    pub excluded_zones: Vec<String>,
+    /// For the external command.
+    pub global_build_number: u64,
     pub install: InstallOptions,
     /// Added to the external command's arguments.
     pub external_arguments: Vec<String>,

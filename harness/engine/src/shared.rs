@@ -30,12 +30,12 @@ pub(crate) enum SharedThing {
     BuiltIn(&'static str),
     /// A scenario's stack, by a digest of its template.
     Template(u64),
-    /// A scenario's stack whose template is in S3, by its URL as it is written.
-    Url(String),
+    /// A scenario's stack whose template is in S3 or differs by cell, by its `template` as it is written.
+    Named(String),
 }
 
-/// What makes two things of a kind equal: their parameters, their placeholders, and their template's URL once it is filled in.
-pub(crate) type Identity = (BTreeMap<String, String>, Vec<String>, Option<String>);
+/// What makes two things of a kind equal: their parameters, their placeholders, and a digest of their template or its URL.
+pub(crate) type Identity = (BTreeMap<String, String>, Vec<String>, Option<u64>);
 
 /// A stack or key pair that is ready.
 #[derive(Clone)]

@@ -12,6 +12,8 @@ pub struct Template {
     pub parameters: IndexMap<String, Parameter>,
     pub resources: IndexMap<String, Resource>,
     pub outputs: IndexMap<String, Output>,
+    /// Whether a macro or a transform of AWS's changes it before it is deployed.
+    pub has_transform: bool,
     /// Where the document starts.
     pub location: Location,
     /// In bytes.
@@ -23,6 +25,8 @@ pub struct Parameter {
     pub location: Location,
     /// The text as typed. Without one, the parameter must be given.
     pub default: Option<String>,
+    /// Such as `String` or `List<Number>`.
+    pub type_name: String,
     /// Whether the value is a secret.
     pub no_echo: bool,
     /// Empty if any value will do.
@@ -51,6 +55,16 @@ impl Template {
         Self::read(yaml::parse(text, file)?, text.len()).map_err(|fault| fault.quoting(text))
     }
 
+    /// The types of its instances, as far as they are written out or are parameters.
+    pub fn instance_types<'a>(&'a self, given: &'a IndexMap<String, String>) -> impl Iterator<Item = &'a str> {
+        let instances = self.resources.values().filter(|resource| resource.type_name == "AWS::EC2::Instance");
+        instances.filter_map(|instance| {
+            let written = instance.body.path(&["Properties", "InstanceType"])?;
+            let Some(name) = reference(written) else { return written.as_str().filter(|_| written.tag.is_none()) };
+            given.get(name).or(self.parameters.get(name)?.default.as_ref()).map(String::as_str)
+        })
+    }
+
     fn read(root: Node, size: usize) -> Result<Self, Diagnostic> {
         root.as_map().ok_or_else(|| root.expected("a CloudFormation template"))?;
         root.refuse_repeated_keys()?;
@@ -62,6 +76,7 @@ impl Template {
             let allowed = body.get("AllowedValues").map(Node::items).unwrap_or_default();
             Ok(Parameter {
                 location,
+                type_name: body.get("Type").and_then(text).unwrap_or_default(),
                 default: body.get("Default").map(|default| text(default).unwrap_or_default()),
                 no_echo: body.get("NoEcho").and_then(Node::as_str).is_some_and(|is| is.eq_ignore_ascii_case("true")),
                 allowed_values: allowed.iter().filter_map(text).collect(),
@@ -74,7 +89,17 @@ impl Template {
         let outputs = section(&root, "Outputs", |location, body| {
             Ok(Output { location, conditional: body.get("Condition").is_some() })
         })?;
-        Ok(Self { parameters, resources, outputs, location: root.location, size })
+        let transforms = |node: &Node| node.tag.as_deref() == Some("!Transform") || node.get("Fn::Transform").is_some();
+        let has_transform = root.get("Transform").is_some() || root.descendants().any(transforms);
+        Ok(Self { parameters, resources, outputs, has_transform, location: root.location, size })
+    }
+}
+
+/// The name in a `Ref`, in either of its forms.
+fn reference(node: &Node) -> Option<&str> {
+    match node.tag.as_deref() {
+        Some("!Ref") => node.as_str(),
+        _ => node.get("Ref")?.as_str(),
     }
 }
 

@@ -31,7 +31,7 @@ impl<'a> Bucket<'a> {
         let path: Vec<_> = key.split('/').map(|part| url::form_urlencoded::byte_serialize(part.as_bytes())).collect();
         let path: Vec<String> = path.into_iter().map(|part| part.collect::<String>().replace('+', "%20")).collect();
         let url = format!("https://{}{HOST}/{}", self.name, path.join("/"));
-        Ok(StoredObject { s3: format!("s3://{}/{key}", self.name), https: url.clone(), url })
+        Ok(StoredObject { s3: format!("s3://{}/{key}", self.name), https: url.clone(), url, https_lifetime: None })
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<Vec<u8>> {

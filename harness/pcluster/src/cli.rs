@@ -28,7 +28,12 @@ const TRANSIENT_ERRORS: &[&str] = &[
     "timeout on endpoint",
     "Connection was closed",
     "security token included in the request is expired",
+    // S3's `OperationAborted`: the first clusters of a region all make and configure the CLI's own bucket.
+    "conflicting conditional operation is currently in progress",
 ];
+/// The package does not name `six`, which it imports. Older releases need setuptools' `pkg_resources`, and a profile
+/// from `aws login` needs botocore's extra.
+const INSTALLATION: &str = "install it with `pip install aws-parallelcluster six 'setuptools<81' 'botocore[crt]'`";
 /// How often a command is repeated after an error on AWS's side, which may also last.
 const OTHER_RETRIES: usize = 3;
 
@@ -57,13 +62,19 @@ struct Invocation<'a> {
     logs: Option<&'a Path>,
 }
 
-/// Makes sure that the CLI starts.
+/// Makes sure that the CLI starts, and Node.js, which it looks for only when it is to create a cluster.
 pub async fn check_cli(program: &str, context: &RunContext, sandbox: Option<&dyn Sandbox>) -> Result<()> {
     let folder = context.private_folder().map_err(|error| Fault::cannot("make a temporary folder", error))?;
-    let mut command = command_in(sandbox, program).await?;
-    command.arg("version").env("PCLUSTER_LOG_FILE", folder.path().join("log"));
-    let reply = capture(&mut command, None).await?;
-    reply.succeeded.then_some(()).ok_or_else(|| reply.fault(format_args!("run `{program} version`")))
+    let (mut cli, mut node) = (command_in(sandbox, program).await?, command_in(sandbox, "node").await?);
+    cli.arg("version").env("PCLUSTER_LOG_FILE", folder.path().join("log"));
+    let (cli, node) = tokio::join!(capture(&mut cli, None), process::capture(node.arg("--version"), None));
+    let cli = cli?;
+    if !cli.succeeded {
+        let fault = cli.fault(format_args!("run `{program} version`"));
+        return Err(Fault { summary: format!("{fault}; {INSTALLATION}"), ..fault });
+    }
+    let without_node = || Fault::new(Cause::Infrastructure, format!("`{program}` needs Node.js: put `node` on PATH"));
+    node.is_ok_and(|node| node.status.success()).then_some(()).ok_or_else(without_node)
 }
 
 impl Cli {
@@ -168,10 +179,9 @@ fn is_worth_repeating(reply: &Reply, repeats: usize) -> bool {
 async fn capture(command: &mut Command, stdin: Option<std::process::Stdio>) -> Result<Reply> {
     let program = command.as_std().get_program().display().to_string();
     let output = process::capture(command, stdin).await.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => Fault::new(
-            Cause::Infrastructure,
-            format!("`{program}` is missing: install it with `pip install aws-parallelcluster`, and Node.js beside it"),
-        ),
+        io::ErrorKind::NotFound => {
+            Fault::new(Cause::Infrastructure, format!("`{program}` is missing: {INSTALLATION}, and Node.js beside it"))
+        }
         _ => Fault::cannot(format_args!("start `{program}`"), error),
     })?;
     let stdout = String::from_utf8_lossy(&output.stdout);

@@ -1,8 +1,13 @@
 //! Fills in what a configuration leaves to the run.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 use shakedown_target::Fill;
+
+use crate::blocks;
+use crate::node_groups::instance_types;
 
 pub(crate) fn complete(given: &Fill, config: &mut Value) {
     let install = &given.install;
@@ -22,14 +27,18 @@ pub(crate) fn complete(given: &Fill, config: &mut Value) {
         ssh(given, head);
         scripts(given, head);
     }
-    items(config, "/LoginNodes/Pools").for_each(|pool| ssh(given, pool));
+    items(config, "/LoginNodes/Pools").for_each(|pool| {
+        ssh(given, pool);
+        lasting_scripts(given, pool);
+    });
     let subnets = given.private_subnet.as_ref().map(|subnet| [subnet]);
     items(config, "/Scheduling/AwsBatchQueues").for_each(|queue| fill(queue, &["Networking", "SubnetIds"], subnets));
     for queue in items(config, "/Scheduling/SlurmQueues") {
         fill(queue, &["Networking", "SubnetIds"], subnets);
         scripts(given, queue);
-        reservation(given, queue);
+        placement_group(given, queue);
     }
+    blocks::fill_in(&given.blocks, config);
 }
 
 /// ParallelCluster's own default is the whole internet.
@@ -43,25 +52,44 @@ fn scripts(given: &Fill, node: &mut Value) {
     {
         let Some(url) = url.as_ref().filter(|_| node["CustomActions"][action].is_null()) else { continue };
         fill(node, &["CustomActions", action, "Script"], Some(url));
-        if let Some((bucket, key)) = url.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) {
-            let access = (!has_own_role(node)).then(|| json!([]));
-            fill(node, &["Iam", "S3Access"], access);
-            if let Some(access) = node.pointer_mut("/Iam/S3Access").and_then(Value::as_array_mut) {
-                access.push(json!({ "BucketName": bucket, "KeyName": key }));
+        allow_reading(node, url);
+    }
+    lasting_scripts(given, node);
+}
+
+/// A node fetches a script only when it is due, which may be hours later. One that cannot be let read the bucket keeps
+/// its URLs as they were, since a change would refuse the update or replace the node, but for `OnNodeUpdated`.
+fn lasting_scripts(given: &Fill, node: &mut Value) {
+    let (may_read, mut readable) = (!has_own_role(node), BTreeSet::new());
+    for (event, action) in node.get_mut("CustomActions").and_then(Value::as_object_mut).into_iter().flatten() {
+        let steps = if action["Sequence"].is_array() { items(action, "/Sequence").collect() } else { vec![action] };
+        for script in steps.into_iter().filter_map(|step| step.get_mut("Script")) {
+            let Some(file) = script.as_str().and_then(|url| given.short_lived_urls.get(url)) else { continue };
+            if may_read {
+                *script = json!(file.s3);
+                readable.insert(&file.s3);
+            } else if event != "OnNodeUpdated" {
+                *script = json!(file.first_https);
             }
         }
     }
+    readable.into_iter().for_each(|url| allow_reading(node, url));
 }
 
-/// An instance outside the reservation's placement group, or without its block's id, would not consume it.
-fn reservation(given: &Fill, queue: &mut Value) {
+fn allow_reading(node: &mut Value, url: &str) {
+    let Some((bucket, key)) = url.strip_prefix("s3://").and_then(|rest| rest.split_once('/')) else { return };
+    let access = (!has_own_role(node)).then(|| json!([]));
+    fill(node, &["Iam", "S3Access"], access);
+    if let Some(access) = node.pointer_mut("/Iam/S3Access").and_then(Value::as_array_mut) {
+        access.push(json!({ "BucketName": bucket, "KeyName": key }));
+    }
+}
+
+/// An instance outside the reservation's placement group would not consume it.
+fn placement_group(given: &Fill, queue: &mut Value) {
     let queue_group = queue["Networking"]["PlacementGroup"].clone();
-    let mut block = None;
     for resource in items(queue, "/ComputeResources") {
-        let types = resource["Instances"].as_array().into_iter().flatten().chain([&*resource]);
-        let types: Vec<_> = types.filter_map(|entry| entry["InstanceType"].as_str()).collect();
-        let group = types.iter().find_map(|name| given.placement_groups.get(*name));
-        block = block.or(types.iter().find_map(|name| given.blocks.get(*name)));
+        let group = instance_types(resource).find_map(|name| given.placement_groups.get(name));
         let own = &resource["Networking"]["PlacementGroup"];
         let said = if own.is_null() { &queue_group } else { own };
         if group.is_some() && said["Enabled"] != false && said["Name"].is_null() && said["Id"].is_null() {
@@ -69,8 +97,6 @@ fn reservation(given: &Fill, queue: &mut Value) {
             fill(resource, &["Networking", "PlacementGroup", "Name"], group);
         }
     }
-    fill(queue, &["CapacityType"], block.map(|_| "CAPACITY_BLOCK"));
-    fill(queue, &["CapacityReservationTarget"], block.map(|id| json!({ "CapacityReservationId": id })));
 }
 
 /// `S3Access` may not stand beside either.
@@ -78,7 +104,7 @@ fn has_own_role(node: &Value) -> bool {
     !node["Iam"]["InstanceRole"].is_null() || !node["Iam"]["InstanceProfile"].is_null()
 }
 
-fn items<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+pub(crate) fn items<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     value.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }
 

@@ -4,10 +4,12 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use shakedown_input::Diagnostic;
 use shakedown_input::yaml::Node;
-use shakedown_target::{ClusterFormat, ClusterStatus, ConfigNeeds, Download, EXPIRES_TAG, Fill, RUN_TAG};
+use shakedown_target::{ClusterFormat, ClusterStatus, ConfigNeeds, Download, EXPIRES_TAG, Fill, NodeGroup, RUN_TAG};
 
+use crate::blocks;
 use crate::custom_actions::custom_actions;
 use crate::fill::complete;
+use crate::node_groups::node_groups;
 use crate::replies::Description;
 
 #[derive(Debug)]
@@ -44,6 +46,14 @@ impl ClusterFormat for ParallelCluster {
 
     fn complete(&self, config: &mut Value, fill: &Fill) {
         complete(fill, config);
+    }
+
+    fn block_mistake(&self, config: &Value, block_types: &[&str]) -> Option<String> {
+        blocks::mistake(config, block_types)
+    }
+
+    fn node_groups(&self, config: &Value) -> Vec<NodeGroup> {
+        node_groups(config)
     }
 
     fn keep_run_tags(&self, config: &mut Value, description: &Value) {

@@ -1,5 +1,6 @@
 //! AWS ParallelCluster: its configuration's keys, its CLI, its replies and its words for trouble. No other crate has them.
 
+mod blocks;
 pub mod bootstrap;
 pub mod changes;
 mod cli;
@@ -8,6 +9,7 @@ mod fill;
 mod format;
 mod logs;
 pub mod model;
+mod node_groups;
 mod nodes;
 pub mod replies;
 mod shortage;
@@ -17,7 +19,7 @@ pub use cli::{Cli, CliEnvironment, check_cli};
 pub use format::ParallelCluster;
 pub use logs::LogExports;
 pub use nodes::Nodes;
-pub use shortage::{capacity_shortage, explain_failure};
+pub use shortage::{await_shortage, capacity_shortage, explain_failure};
 
 /// On a cluster's stack, with the cluster's name.
 pub const CLUSTER_NAME_TAG: &str = "parallelcluster:cluster-name";

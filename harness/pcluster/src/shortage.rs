@@ -1,5 +1,7 @@
 //! Tells whether a lack of capacity or quota is why a cluster or a step failed.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use serde_json::Value;
 use shakedown_target::{ClusterAnswer, ClusterRef, FailedStep, Phase, Problem, RootCause, Shortage, Subject};
@@ -10,7 +12,13 @@ use crate::replies::{Description, STATIC_NODE_FAILURE};
 /// ParallelCluster gives a node that it could not launch a reason such as `(Code:InsufficientInstanceCapacity)...`.
 const DOWN_NODES: &str = "sinfo --all --list-reasons --noheader --format '%N: %E'";
 const HELD_UP_JOBS: &str = "squeue --all --noheader --states PENDING,CONFIGURING,NODE_FAIL --format '%A %P'";
-const RECENT_LAUNCHES: &str = "sudo -n tail -n 500 /var/log/parallelcluster/clustermgtd";
+/// clustermgtd launches the static nodes, and gives them no such reason.
+const RECENT_LAUNCHES: &str = "sudo -n tail -n 1000 /var/log/parallelcluster/clustermgtd";
+/// How clustermgtd.py begins a round of launches, and how it ends one, with the nodes that got an instance.
+const ROUND_BEGINS: &str = "Found the following unhealthy static nodes";
+const ROUND_ENDS: &str = "After node maintenance, following nodes are currently in replacement";
+/// A line that every pass of the daemon's loop has before such a round.
+const PASS_BEGINS: &str = "Performing node maintenance actions";
 /// What `srun` and `scontrol` say of a job that has lost its nodes.
 const LOST_NODES: [&str; 4] = ["Node failure", "NODE_FAIL", "still not ready", "Required node not available"];
 
@@ -20,7 +28,11 @@ pub async fn capacity_shortage(nodes: &Nodes, cluster: &ClusterRef, step: &Faile
     let head = nodes.head(cluster).await.ok()??;
     let reasons = nodes.ask_head(cluster, &head, DOWN_NODES).await?;
     let launches = reasons.lines().filter(|line| line.contains("(Code:"));
-    let shortages: Vec<_> = launches.filter_map(|line| Some((line.split_once(':')?.0, shortage(line)?))).collect();
+    let mut shortages: Vec<_> =
+        launches.filter_map(|line| Some((line.split_once(':')?.0.to_owned(), shortage(line)?))).collect();
+    if reasons.contains("-st-") {
+        shortages.extend(static_shortage(nodes, cluster).await);
+    }
     shortages.first()?;
     let jobs = nodes.ask_head(cluster, &head, HELD_UP_JOBS).await.unwrap_or_default();
     let (_, found) = shortages.into_iter().find(|(short, _)| was_waiting_for(step, short, &jobs))?;
@@ -48,7 +60,7 @@ pub async fn explain_failure(
     let nodes_never_came = [STATIC_NODE_FAILURE, "timed out"].iter().any(|words| reason.contains(words));
     if problem == Problem::WrongAnswer
         && nodes_never_came
-        && let Some(shortage) = launch_shortage(nodes, cluster).await
+        && let Some((_, shortage)) = static_shortage(nodes, cluster).await
     {
         (problem, detail) = (shortage.problem, format!("{detail}\n{}", shortage.summary));
         reason = format!("{reason}\n{}", shortage.summary);
@@ -57,9 +69,38 @@ pub async fn explain_failure(
     ClusterAnswer { json, fault: Some(fault), reason }
 }
 
-/// The latest lack of capacity or quota that the head node met in launching nodes, with its line in the log.
-async fn launch_shortage(nodes: &Nodes, cluster: &ClusterRef) -> Option<Shortage> {
-    nodes.ask_head(cluster, &nodes.head(cluster).await.ok()??, RECENT_LAUNCHES).await?.lines().rev().find_map(shortage)
+/// Looks at the cluster `every` so often, until two looks in a row find static nodes that cannot be launched.
+pub async fn await_shortage(nodes: &Nodes, cluster: &ClusterRef, every: Duration) -> Shortage {
+    let mut was_short = false;
+    loop {
+        let found = static_shortage(nodes, cluster).await;
+        match (std::mem::replace(&mut was_short, found.is_some()), found) {
+            (true, Some((short, found))) => {
+                return Shortage { summary: format!("cannot launch {short}: {}", found.summary), ..found };
+            }
+            _ => tokio::time::sleep(every).await,
+        }
+    }
+}
+
+/// The static nodes that clustermgtd's last try left without an instance for lack of capacity or quota, and its words.
+async fn static_shortage(nodes: &Nodes, cluster: &ClusterRef) -> Option<(String, Shortage)> {
+    let log = nodes.ask_head(cluster, &nodes.head(cluster).await.ok()??, RECENT_LAUNCHES).await?;
+    let (before_end, end) = log.rsplit_once(ROUND_ENDS)?;
+    let round = before_end.rsplit_once(ROUND_BEGINS)?.1;
+    // One pass may be under way. After a whole one without launches, the shortage is over.
+    (end.matches(PASS_BEGINS).count() < 2).then_some(())?;
+    let static_nodes =
+        |lines: &str| words(lines.lines().next().unwrap_or_default()).into_iter().filter(|it| it.contains("-st-"));
+    let launched = static_nodes(end).collect_vec();
+    let short = static_nodes(round).filter(|node| !launched.contains(node)).join(",");
+    let found = round.lines().find_map(shortage).filter(|_| !short.is_empty())?;
+    Some((short, found))
+}
+
+fn words(text: &str) -> Vec<String> {
+    let all = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    all.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 fn shortage(line: &str) -> Option<Shortage> {
@@ -70,10 +111,6 @@ fn shortage(line: &str) -> Option<Shortage> {
 /// `nodes` is a list such as `queue1-dy-big-[1-2],queue2-st-small-1`, and `jobs` has a line `ID QUEUES` for each job
 /// that is held up.
 fn was_waiting_for(step: &FailedStep, nodes: &str, jobs: &str) -> bool {
-    let words = |text: &str| -> Vec<String> {
-        let all = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-        all.filter(|word| !word.is_empty()).map(str::to_owned).collect()
-    };
     let (command, output) = (words(&step.command), words(&step.output));
     words(nodes).iter().any(|node| {
         let Some((queue, _)) = node.split_once("-st-").or(node.split_once("-dy-")) else { return false };

@@ -11,6 +11,8 @@ use crate::text::{clip, one_line};
 
 /// The end of a traceback says the most. The whole of it stays in the command's own file.
 const MOST_DETAIL: usize = 16 << 10;
+/// Of that, what a verdict has, and so the console.
+const LINES_SHOWN: usize = 25;
 const SUITES: [&str; 2] = ["testsuite", "testsuites"];
 /// The attributes that a verdict rests on.
 const VERDICT_ATTRIBUTES: [&str; 6] = ["status", "result", "tests", "failures", "errors", "time"];
@@ -81,7 +83,11 @@ pub fn verdict(cases: &[Case]) -> Option<Fault> {
     match (red.next(), cases.first()) {
         (Some(first), _) => {
             let others = red.filter_map(|case| Some(format!("also {}: {}", case.name, case.fault.as_ref()?)));
-            Some(first.fault.clone()?.detail(others.take(20).join("\n")))
+            let fault = first.fault.clone()?;
+            let left_out = fault.detail.lines().count().saturating_sub(LINES_SHOWN);
+            let note = (left_out > 0).then(|| format!("[{left_out} earlier lines are in the JUnit report]"));
+            let detail = note.as_deref().into_iter().chain(fault.detail.lines().skip(left_out)).join("\n");
+            Some(Fault { detail, ..fault }.detail(others.take(20).join("\n")))
         }
         (None, None) => Some(Fault::new(Cause::Infrastructure, "the command reported no test case")),
         (None, Some(first)) => first.fault.clone().filter(|_| having(Outcome::Passed).next().is_none()),

@@ -14,6 +14,7 @@ use shakedown_input::{Diagnostic, Located, Location, read_text, yaml};
 use shakedown_suite::{Cell, Test};
 
 use crate::project::{names_in, twin_of};
+use crate::stack_template::JINJA_ENDING;
 use crate::{External, Needs, Project, ScenarioFile, StackTemplate, Step, StepFile, Use, pass};
 
 const FILE_NAME: &str = "scenario.yaml";
@@ -29,6 +30,8 @@ pub struct Scenario {
     pub external: Option<External>,
     /// By stack. One given by URL has none.
     pub templates: IndexMap<String, Arc<StackTemplate>>,
+    /// By stack, in place of those.
+    pub(crate) jinja_templates: IndexMap<String, Document>,
     /// By the location of the `use`.
     pub(crate) step_files: HashMap<Location, Arc<StepFile>>,
     /// Cluster configurations and other Jinja templates, by name.
@@ -149,6 +152,13 @@ impl Loader<'_> {
             let Some(template) = stack.template.as_literal().filter(|name| !name.starts_with("https://")) else {
                 continue;
             };
+            if template.ends_with(JINJA_ENDING) {
+                let path = self.project.template_path(template, Some(&scenario.folder));
+                let document = self.take(Document::read(&path), &stack.template.location);
+                scenario.jinja_templates.extend(document.map(|document| (name.clone(), document)));
+                self.inputs.extend([scenario.folder.join(template), path]);
+                continue;
+            }
             let found = self.project.template(template, Some(&scenario.folder));
             if let Some(found) = self.take(found, &stack.template.location) {
                 let candidates = [scenario.folder.join(template), found.path.clone()];

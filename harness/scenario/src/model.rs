@@ -83,7 +83,8 @@ impl JsonSchema for Peak {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Stack {
-    /// A file beside the scenario, else in `templates/`, else built in. Or an `https://` URL in S3.
+    /// A file beside the scenario, else in `templates/`, else built in. Or an `https://` URL in S3. A file whose name
+    /// ends in `.jinja2` is rendered first.
     pub template: Located<Text>,
     #[serde(default)]
     pub parameters: IndexMap<String, Located<Text>>,

@@ -17,6 +17,9 @@ pub struct Needs {
     pub zone: bool,
     /// The account's own name for the zone, which takes a call.
     pub zone_name: bool,
+    /// All the zones of the region.
+    pub zone_list: bool,
+    pub account_id: bool,
     pub instance_facts: bool,
     /// The addresses that may open SSH.
     pub allowed_cidr: bool,
@@ -45,6 +48,8 @@ impl Needs {
             "key_name" | "key_path" => self.key_pair = true,
             "az_id" => self.zone = true,
             "availability_zone" => self.zone_name = true,
+            "zones" | "zone_ids" | "excluded_zone_ids" => self.zone_list = true,
+            "account_id" => self.account_id = true,
             "instance_facts" => self.instance_facts = true,
             "ssh_allowed_cidr" => self.allowed_cidr = true,
             _ => {}
@@ -68,6 +73,9 @@ impl Needs {
         for template in scenario.configs.values() {
             self.add_template(&template.text, project);
         }
+        for template in scenario.jinja_templates.values() {
+            Words::of(&template.text).names.iter().for_each(|name| self.add_name(name));
+        }
         self.key_pair |= self.cluster || !scenario.nodes.is_empty();
         self.bucket |= !scenario.files.is_empty();
         self.zone |= self.network || self.zone_name || scenario.stacks.values().any(|stack| stack.share == Share::Zone);
@@ -79,6 +87,7 @@ impl Needs {
         words.names.iter().for_each(|name| self.add_name(name));
         if words.reads_files() {
             [self.network, self.key_pair, self.instance_facts, self.zone_name, self.allowed_cidr] = [true; 5];
+            [self.zone_list, self.account_id] = [true; 2];
         }
         // A configuration that turns out to leave its subnets to the run gets the network when it is rendered.
         let left_to_the_run = project.cluster_format.needs_of_template(&words.plain);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use globset::GlobMatcher;
 use include_dir::{Dir, include_dir};
 use parking_lot::Mutex;
+use shakedown_input::jinja::{Document, Rendered};
 use shakedown_input::template::Template;
 use shakedown_input::{Diagnostic, Located, read_text};
 use shakedown_journal::Secrets;
@@ -36,6 +37,8 @@ pub struct Project {
 #[derive(Debug, Default)]
 pub struct ReadFiles {
     templates: Memo<StackTemplate>,
+    /// By their text.
+    rendered_templates: Memo<StackTemplate>,
     pub(crate) step_files: Memo<StepFile>,
 }
 
@@ -87,9 +90,25 @@ impl Project {
 
     /// The template `name`: in `beside`, else in the project's templates, else built in.
     pub fn template(&self, name: &str, beside: Option<&Path>) -> Result<Arc<StackTemplate>, Diagnostic> {
-        let path = beside.map(|folder| folder.join(name)).filter(|path| path.is_file());
-        let path = path.unwrap_or_else(|| self.templates.join(name));
+        let path = self.template_path(name, beside);
         self.read.templates.get(&path, || self.read_template(name, &path, beside))
+    }
+
+    pub(crate) fn template_path(&self, name: &str, beside: Option<&Path>) -> PathBuf {
+        let path = beside.map(|folder| folder.join(name)).filter(|path| path.is_file());
+        path.unwrap_or_else(|| self.templates.join(name))
+    }
+
+    pub(crate) fn rendered_template(
+        &self,
+        document: &Document,
+        rendered: &Rendered,
+    ) -> Result<Arc<StackTemplate>, Diagnostic> {
+        let path = &document.name;
+        self.read.rendered_templates.get(&path.join(&rendered.text), || {
+            let declares = Template::parse(&rendered.text, path).map_err(|fault| rendered.trace(fault))?;
+            Ok(StackTemplate { path: path.clone(), body: rendered.text.as_str().into(), declares, twin: None })
+        })
     }
 
     fn read_template(&self, name: &str, path: &Path, beside: Option<&Path>) -> Result<StackTemplate, Diagnostic> {

@@ -54,6 +54,16 @@ pub struct SiteFacts {
     pub capacity_block_id: Option<String>,
 }
 
+/// The same for the region. A scenario may give these names values of its own.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RegionFacts {
+    pub account_id: Option<String>,
+    /// The names of the zones that may be chosen, and their ids in the same order.
+    pub zones: Vec<String>,
+    pub zone_ids: Vec<String>,
+    pub excluded_zone_ids: Vec<String>,
+}
+
 /// A copy costs the same however many names there are, since each step works on its own.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -185,6 +195,15 @@ impl Scope {
     pub fn extend(&mut self, map: &Value) {
         let entries = map.as_object().and_then(|map| map.try_iter_pairs()).into_iter().flatten();
         entries.for_each(|(key, value)| self.set(&key.to_string(), value));
+    }
+
+    /// Adds the facts under those of their names that are free.
+    pub fn offer(&mut self, facts: &RegionFacts, source: Source) {
+        let mut offered = Self::default();
+        offered.extend(&to_value(facts));
+        for (name, fact) in offered.names {
+            self.names.entry(name).or_insert_with(|| Traced::new(fact.value, source));
+        }
     }
 
     /// For each name, the list of its values in all these scopes.

@@ -25,6 +25,8 @@ pub(crate) fn group(demands: &[Demand], limits: &Limits, slots: &mut Slots) -> (
             (Some(need), _) => need,
             (None, Some(region)) => {
                 let home = CellQueue::Region { region: slots.region(region), any_zone: demand.place.zone().is_none() };
+                // One at a time, no order is quicker than the suite's.
+                let rank = if limits.sequential { Rank { estimate: Reverse(Duration::ZERO), cell } } else { rank };
                 cells.push(waiting(rank, home, demand.has_cluster));
                 continue;
             }

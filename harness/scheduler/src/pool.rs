@@ -1,6 +1,7 @@
 //! The cells that need the same parts of one reservation variable, and the one hold that serves them at a time.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::{Itertools, izip};
@@ -11,7 +12,7 @@ use crate::search::{Request, Search};
 use crate::seats::{Load, SeatCounts, Seats, counts_for, covers, narrow};
 use crate::slots::{Claim, PoolId, RegionId, Waiter};
 use crate::state::{SchedulerState, Stage};
-use crate::{Action, Finish, HoldId, HoldPart};
+use crate::{Action, CellId, Finish, HoldId, HoldPart};
 
 enum State {
     Bare,
@@ -43,6 +44,10 @@ pub(crate) struct Pool {
     state: State,
     search: Search,
     waiting: Queue,
+    /// Those that wait for a hold in another zone. They have their turn after all the others.
+    moving: Vec<(Rank, Seats, String)>,
+    avoid: Vec<String>,
+    cells: Arc<[CellId]>,
     running: Load,
     /// Running, or tearing down.
     present: Load,
@@ -68,6 +73,9 @@ impl Pool {
             state: State::Bare,
             search: Search::new(spec.regions.clone()),
             waiting,
+            moving: vec![],
+            avoid: vec![],
+            cells: spec.cells.iter().map(|(rank, _)| rank.cell).collect(),
             running: Load::empty(&spec.parts),
             present: Load::empty(&spec.parts),
             claim: Claim::default(),
@@ -108,6 +116,10 @@ impl Pool {
         retry.into_iter().for_each(|rank| self.waiting.push(rank, seats));
     }
 
+    pub fn retry_elsewhere(&mut self, seats: &Seats, rank: Rank) {
+        self.moving.push((rank, seats.clone(), self.zone.clone()));
+    }
+
     pub fn vacated(&mut self, seats: &Seats, instances_gone: bool) -> Vec<LeftoverInstances> {
         self.present.remove(seats);
         let mut leftovers = Vec::new();
@@ -140,7 +152,7 @@ impl Pool {
     /// Does all that can be done now, and says when to look again.
     pub fn advance(&mut self, now: Duration, state: &mut SchedulerState) -> Option<Duration> {
         if state.stopped {
-            self.waiting = Queue::default();
+            (self.waiting, self.moving) = Default::default();
         }
         if let State::Seeking { .. } = self.state {
             return None;
@@ -166,6 +178,13 @@ impl Pool {
             let hold = *self.last_hold.get_or_insert_with(|| state.hold_id());
             state.failures += 1;
             state.finish(cell, Finish::NotReserved(hold));
+        }
+        if self.waiting.is_empty() && !self.moving.is_empty() {
+            for (rank, seats, zone) in self.moving.drain(..) {
+                self.waiting.push(rank, &seats);
+                self.avoid.extend((!self.avoid.contains(&zone)).then_some(zone));
+            }
+            return self.seek(now, state);
         }
         let Some(smallest) = self.waiting.needs().min_by_key(|&seats| counts_for(parts, [seats])) else {
             return State::Bare;
@@ -202,6 +221,8 @@ impl Pool {
                 .collect(),
             regions: request.regions.iter().map(|&region| state.slots.name(region).to_owned()).collect(),
             until,
+            cells: self.cells.clone(),
+            avoid: self.avoid.clone(),
         });
         State::Seeking { id, request, until }
     }

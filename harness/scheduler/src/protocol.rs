@@ -1,6 +1,7 @@
 //! What the scheduler is told, and what it asks for. Times count from the start of the run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use shakedown_suite::{Platform, ReservationKind};
@@ -122,6 +123,10 @@ pub enum Action {
         parts: Vec<HoldPart>,
         regions: Vec<String>,
         until: Duration,
+        /// Those that it may come to serve.
+        cells: Arc<[CellId]>,
+        /// The zones in which they have already failed for lack of capacity.
+        avoid: Vec<String>,
     },
     /// Either the counts or the end date are new, never both. Parts that are blocks stay as they are.
     Modify {

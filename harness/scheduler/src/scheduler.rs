@@ -113,7 +113,9 @@ impl Scheduler {
         self.state.slots.give_slot(region);
         let chance = match (verdict, &state.home) {
             (Verdict::Failed, _) if self.limits.retry_failures => Some(&mut state.retried_failure),
-            (Verdict::NoCapacity, CellQueue::Region { any_zone: true, .. }) => Some(&mut state.other_zone),
+            (Verdict::NoCapacity, CellQueue::Region { any_zone: true, .. } | CellQueue::Pool { .. }) => {
+                Some(&mut state.other_zone)
+            }
             (Verdict::Transient, _) => Some(&mut state.retried_transient),
             _ => None,
         };
@@ -124,7 +126,11 @@ impl Scheduler {
         }
         let state = &self.state.cells[cell];
         let CellQueue::Pool { pool, seats } = &state.home else { return None };
-        self.pools[*pool].ended(seats, retry.then_some(state.rank));
+        let moves = retry && verdict == Verdict::NoCapacity;
+        self.pools[*pool].ended(seats, (retry && !moves).then_some(state.rank));
+        if moves {
+            self.pools[*pool].retry_elsewhere(seats, state.rank);
+        }
         Some(*pool)
     }
 

@@ -86,7 +86,7 @@ impl Phase {
 }
 
 // Stack events, logs and `pcluster` have no error code, only words. These are from the error tables in the API
-// references of EC2, S3, STS and CloudFormation's resource handlers, and from botocore's exceptions.py.
+// references of EC2, EFS, S3, STS and CloudFormation's resource handlers, and from botocore's exceptions.py.
 const CAPACITY: &[&str] = &[
     "we currently do not have sufficient",
     "insufficient capacity",
@@ -98,7 +98,26 @@ const CAPACITY: &[&str] = &[
     "reservationcapacityexceeded",
     "unfulfillablecapacity",
     "there is no spot capacity",
+    "spotmaxpricetoolow",
+    "is lower than the minimum required spot request",
+    // ParallelCluster's node package, in instance_manager.py, for a launch that got only some of its instances.
+    "limitedinstancecapacity",
+];
+/// A zone that lacks a type or a service altogether. Another zone cures that too.
+const NOT_IN_THIS_ZONE: &[&str] = &[
     "is not supported in your requested availability zone",
+    // EC2's code `Unsupported`, as botocore, a resource handler, a Slurm node's reason and fleet_manager.py give it.
+    "(unsupported)",
+    "code: unsupported;",
+    "(code:unsupported)",
+    "): unsupported - ",
+    // `pcluster`, in validators/cluster_validators.py.
+    "is not supported in the availability zone",
+    // A NAT gateway, FSx and EFS.
+    "notavailableinzone",
+    "not available in this availability zone",
+    "not supported in this availability zone",
+    "unsupportedavailabilityzone",
 ];
 const THROTTLED: &[&str] = &[
     "rate exceeded",
@@ -112,6 +131,7 @@ const THROTTLED: &[&str] = &[
 ];
 const QUOTA: &[&str] = &[
     "you have requested more vcpu capacity",
+    "reached the limit on the number of instances",
     "cannot exceed quota",
     "limitexceeded",
     "quotaexceeded",
@@ -134,6 +154,7 @@ const TRANSIENT: &[&str] = &[
     "status code: 503",
     "status code: 504",
     "code: networkfailure",
+    "conflicting conditional operation is currently in progress",
     "pendingverification",
     "is being validated, and you will not be able to launch",
     "account is currently being verified",
@@ -176,7 +197,7 @@ impl Problem {
         match () {
             () if says(&[EMULATOR_LACKS]) => Self::NoAws,
             () if says(&[EMULATOR_FAILED]) => Self::Emulator,
-            () if says(CAPACITY) => Self::Capacity,
+            () if says(CAPACITY) || says(NOT_IN_THIS_ZONE) => Self::Capacity,
             () if says(THROTTLED) => Self::Transient,
             () if says(QUOTA) || at_maximum => Self::Quota,
             () if says(TRANSIENT) => Self::Transient,

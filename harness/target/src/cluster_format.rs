@@ -20,6 +20,12 @@ pub trait ClusterFormat: std::fmt::Debug + Send + Sync {
     /// Fills in what the configuration leaves to the run.
     fn complete(&self, config: &mut Value, fill: &Fill);
 
+    /// Why the configuration cannot run on capacity blocks of these instance types, if it cannot.
+    fn block_mistake(&self, config: &Value, block_types: &[&str]) -> Option<String>;
+
+    /// The groups of nodes that it has, each at its largest.
+    fn node_groups(&self, config: &Value) -> Vec<NodeGroup>;
+
     /// Gives an update the run tags that the cluster already has, in place of this run's.
     fn keep_run_tags(&self, config: &mut Value, description: &Value);
 
@@ -43,6 +49,13 @@ pub struct ConfigNeeds {
     pub key_pair: bool,
     /// The addresses that may open SSH.
     pub allowed_cidr: bool,
+}
+
+/// Instances, each of which has one of these types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeGroup {
+    pub instance_types: Vec<String>,
+    pub count: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,5 +104,21 @@ pub struct Fill {
     pub tags: BTreeMap<String, String>,
     /// By instance type.
     pub placement_groups: BTreeMap<String, String>,
-    pub blocks: BTreeMap<String, String>,
+    pub blocks: BTreeMap<String, BlockSeats>,
+    /// The presigned URLs that may end before a node needs them, each with its file.
+    pub short_lived_urls: BTreeMap<String, FileUrls>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileUrls {
+    pub s3: String,
+    /// The first that was presigned for it.
+    pub first_https: String,
+}
+
+/// A cell's share of a capacity block.
+#[derive(Clone, Debug)]
+pub struct BlockSeats {
+    pub id: String,
+    pub count: u32,
 }

@@ -15,7 +15,9 @@ mod ssh;
 mod target;
 
 pub use blame::{DUMMY_KEY, EMULATOR_LACKS, NO_AWS, Phase, Problem, Subject, blame};
-pub use cluster_format::{ClusterFormat, ClusterStatus, ConfigNeeds, Download, Fill, InstallOptions};
+pub use cluster_format::{
+    BlockSeats, ClusterFormat, ClusterStatus, ConfigNeeds, Download, FileUrls, Fill, InstallOptions, NodeGroup,
+};
 pub use context::{EXPIRES_TAG, RUN_TAG, RunContext, name_start, suffix_in, suffix_of};
 pub use key::{generate_key, public_key};
 pub use log::{copy_folder_without_secrets, copy_without_secrets};

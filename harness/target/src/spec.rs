@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -184,6 +185,7 @@ pub struct Block {
     pub zone: String,
     pub platform: Platform,
     pub available: u32,
+    /// When its instances begin to be terminated.
     pub until: Timestamp,
 }
 
@@ -193,8 +195,10 @@ pub struct StoredObject {
     pub s3: String,
     /// Its unsigned URL, as CloudFormation takes it for a template.
     pub url: String,
-    /// A presigned URL that lasts as long as the run, or the credentials.
+    /// A presigned URL.
     pub https: String,
+    /// How much longer that is sure to work, if the keys that signed it end before the run does.
+    pub https_lifetime: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]
@@ -229,4 +233,35 @@ pub struct Tagged {
     pub created: Timestamp,
     /// It is tagged `DO-NOT-DELETE`, or a stack with that tag is built on it.
     pub protected: bool,
+}
+
+/// Something that a run does in an account, and needs permissions for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum AccountUse {
+    Stacks,
+    StackUpdates,
+    /// A template has a `Transform`.
+    Transforms,
+    /// A template reads Parameter Store.
+    SsmParameters,
+    /// A template has a resource of this type, which CloudFormation makes as the caller.
+    Resource(String),
+    Zones,
+    KeyPairs,
+    Objects,
+    Reservations,
+    PlacementGroups,
+    Clusters,
+    Metrics,
+}
+
+/// Actions that a policy does not allow.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    pub principal: String,
+    pub actions: Vec<String>,
+    /// What they are for, as in "to create and delete stacks".
+    pub purpose: &'static str,
+    /// Whether the run surely cannot do without them, and no condition or narrower resource can allow them after all.
+    pub is_fatal: bool,
 }

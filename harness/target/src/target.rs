@@ -70,6 +70,11 @@ pub trait Account: Send + Sync {
         Ok(None)
     }
 
+    /// What the region's credentials may not do of this. A fault means that it cannot be known.
+    async fn denials(&self, _region: &str, _what: &AccountUse) -> Result<Vec<Denial>> {
+        Ok(vec![])
+    }
+
     /// Why the region does not answer just now, if it does not. A time limit asks, before it blames a slow stack.
     async fn outage(&self, _region: &str) -> Option<String> {
         None
@@ -147,6 +152,11 @@ pub trait Clusters: Send + Sync {
         None
     }
 
+    /// Resolves once a cluster that is being created is held up by a lack of capacity or quota that lasts.
+    async fn await_shortage(&self, _cluster: &ClusterRef) -> Shortage {
+        std::future::pending().await
+    }
+
     /// Saves the cluster's logs in `cluster.logs`.
     async fn export_cluster_logs(&self, cluster: &ClusterRef) -> Result<()>;
 }
@@ -154,6 +164,11 @@ pub trait Clusters: Send + Sync {
 #[async_trait]
 pub trait Objects: Send + Sync {
     async fn put_object(&self, region: &str, bucket: &str, key: &str, body: Vec<u8>) -> Result<StoredObject>;
+
+    /// Signs an object's URL anew. It is asked only of a target that gives an `https_lifetime`.
+    async fn presign(&self, _region: &str, bucket: &str, key: &str) -> Result<StoredObject> {
+        Err(crate::Fault::cannot(format_args!("presign s3://{bucket}/{key}"), "this target's URLs do not end"))
+    }
 
     /// Whether the object can be read. `owner` is the account that must own the bucket.
     async fn head_object(&self, region: &str, bucket: &str, key: &str, owner: Option<&str>) -> Result<()>;

@@ -50,11 +50,13 @@ pub struct CallError {
     /// Empty where AWS gave none.
     pub code: String,
     pub message: String,
+    /// Where S3 says that the bucket is.
+    pub bucket_region: Option<String>,
 }
 
 impl CallError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, code: String::new(), message: message.into() }
+        Self { kind, code: String::new(), message: message.into(), bucket_region: None }
     }
 
     pub fn is(&self, code: &str) -> bool {
@@ -93,7 +95,8 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
             _ => ErrorKind::Refused,
         };
         let message = error.message().map_or_else(|| format!("HTTP status {status}"), one_line);
-        Self { kind, code: code.into(), message }
+        let bucket_region = answer.raw().headers().get("x-amz-bucket-region").map(str::to_owned);
+        Self { kind, code: code.into(), message, bucket_region }
     }
 }
 

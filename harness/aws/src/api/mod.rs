@@ -70,7 +70,7 @@ pub struct Api {
     ec2: OnceLock<aws_sdk_ec2::Client>,
     efs: OnceLock<aws_sdk_efs::Client>,
     fsx: OnceLock<aws_sdk_fsx::Client>,
-    s3: OnceLock<aws_sdk_s3::Client>,
+    s3: Mutex<HashMap<String, aws_sdk_s3::Client>>,
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +104,7 @@ impl Api {
             ec2: OnceLock::new(),
             efs: OnceLock::new(),
             fsx: OnceLock::new(),
-            s3: OnceLock::new(),
+            s3: Mutex::default(),
         }
     }
 
@@ -128,14 +128,17 @@ impl Api {
         self.fsx.get_or_init(|| aws_sdk_fsx::Client::new(&self.config))
     }
 
-    pub fn s3(&self) -> &aws_sdk_s3::Client {
-        self.s3.get_or_init(|| {
+    /// For the buckets of a region, which need not be this one.
+    pub fn s3(&self, region: &str) -> aws_sdk_s3::Client {
+        let new = || {
             let config = aws_sdk_s3::config::Builder::from(&self.config)
+                .region(aws_config::Region::new(region.to_owned()))
                 // An emulator has no host name for each bucket.
                 .force_path_style(self.config.endpoint_url().is_some())
                 .timeout_config(attempts_of(Duration::from_secs(15 * 60)));
             aws_sdk_s3::Client::from_conf(config.build())
-        })
+        };
+        self.s3.lock().entry(region.to_owned()).or_insert_with(new).clone()
     }
 
     /// Sends a request within the rate limit of `action`, which is spelt as in IAM, until it has a lasting answer.
@@ -145,7 +148,7 @@ impl Api {
         F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: ProvideErrorMetadata + Error + 'static,
     {
-        let limit = self.limits.lock().entry(action).or_insert_with(|| RateLimit::of(action).into()).clone();
+        let limit = self.limit(action);
         let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_delay(LONGEST_PAUSE);
         let mut pauses = pauses.with_jitter().without_max_times().build();
         let (started, mut failures) = (Instant::now(), 0);
@@ -176,6 +179,26 @@ impl Api {
             tracing::debug!("{action} will be tried again: {error}");
             sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
         }
+    }
+
+    /// For an answer that a run can do without. Only throttling is waited out, and a failure is not taken for an outage.
+    pub async fn call_once<T, E, F>(&self, action: &'static str, send: impl Fn() -> F) -> Result<T, CallError>
+    where
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: ProvideErrorMetadata + Error + 'static,
+    {
+        let limit = self.limit(action);
+        loop {
+            limit.admit().await;
+            match Box::pin(send()).await.map_err(CallError::from) {
+                Err(error) if error.kind == ErrorKind::Throttled => limit.throttled(),
+                result => return result,
+            }
+        }
+    }
+
+    fn limit(&self, action: &'static str) -> Arc<RateLimit> {
+        self.limits.lock().entry(action).or_insert_with(|| RateLimit::of(action).into()).clone()
     }
 
     /// The items on every page. `split` gives a page's items and its token.

@@ -60,11 +60,7 @@ impl ReservationClient {
             .when(|error| error.is("InvalidPlacementGroup.Unknown"));
         let reply = created.await.map_err(|error| {
             self.creations.failed(&spec.name, &error);
-            // `Unsupported` is a zone that does not offer the type, or not with this platform.
-            match error.is("Unsupported") {
-                true => Phase::Connecting.fault(Problem::Capacity, format!("cannot {action}: {error}")),
-                false => error.cannot(&action),
-            }
+            error.cannot(&action)
         })?;
         let reservation = reply.capacity_reservation.ok_or_else(|| Fault::cannot(&action, "EC2's reply is empty"))?;
         self.creations.made(&spec.name, id(&reservation));
@@ -126,7 +122,7 @@ impl ReservationClient {
             Some(Block {
                 platform: [Platform::Linux, Platform::Rhel].into_iter().find(|known| known.name() == platform)?,
                 available: unsigned(it.available_instance_count),
-                until: timestamp(it.end_date?)?,
+                until: timestamp(it.end_date?)? - block_margin(instance_type),
                 id: it.capacity_reservation_id?,
                 zone: it.availability_zone_id?,
             })
@@ -202,6 +198,11 @@ impl ReservationClient {
         );
         all.await
     }
+}
+
+/// How long before a block's end date EC2 begins to terminate its instances. UltraServers, such as `p6e-gb200`, get longer.
+fn block_margin(instance_type: &str) -> Duration {
+    Duration::from_mins(if instance_type.contains("-gb") { 60 } else { 30 })
 }
 
 fn id(reservation: &CapacityReservation) -> &str {

@@ -18,6 +18,7 @@ use super::stack::is_busy;
 use super::{KnownStack, Operation, Stack, StackClient, TemplateShape, Verb};
 use crate::api::Api;
 use crate::objects::ObjectClient;
+use crate::stack_resources::resources_of;
 
 const TRIES: u32 = 3;
 /// A description this young is as good as a new one: tagging a stack takes an update, which takes longer.
@@ -197,12 +198,7 @@ impl StackRemover {
 
     /// Saves a deletion that would fail. Any trouble here comes up again, and is reported, when it does.
     async fn empty_buckets(&self, id: &str) {
-        let resources = self.api.pages(
-            "cloudformation:ListStackResources",
-            |token| self.api.cloudformation().list_stack_resources().stack_name(id).set_next_token(token).send(),
-            |page| (page.stack_resource_summaries, page.next_token),
-        );
-        for resource in resources.await.unwrap_or_default() {
+        for resource in resources_of(&self.api, id).await.unwrap_or_default() {
             // A bucket that failed to be created may bear the name of somebody else's.
             let created = resource.resource_status().is_some_and(|status| status.as_str() == "CREATE_COMPLETE");
             if let (true, Some("AWS::S3::Bucket"), Some(bucket)) =

@@ -1,11 +1,11 @@
 //! What a stack's events say: why it failed, and what its deletion left.
 
-use aws_sdk_cloudformation::types::StackEvent;
+use aws_sdk_cloudformation::types::{EventFilter, HookFailureMode, OperationEvent, StackEvent};
 use itertools::Itertools;
 use shakedown_target::{Fault, Phase, Result, RootCause, StackFailure, Subject};
 
 use super::stack::Stack;
-use crate::api::{Api, one_line};
+use crate::api::{Api, CallError, one_line};
 
 const STACK: &str = "AWS::CloudFormation::Stack";
 
@@ -82,14 +82,46 @@ async fn failures(api: &Api, id: &str) -> Result<Vec<Event>> {
     Ok(failures)
 }
 
+/// What CloudFormation found wrong before it began the last operation. The stack's own events do not have that.
+async fn failed_validations(api: &Api, id: &str) -> Result<Vec<Event>, CallError> {
+    let request = api.cloudformation().describe_events().stack_name(id);
+    let request = request.filters(EventFilter::builder().failed_events(true).build());
+    let events = api.pages(
+        "cloudformation:DescribeEvents",
+        |token| request.clone().set_next_token(token).send(),
+        |page| (page.operation_events, page.next_token),
+    );
+    let events = events.await?;
+    let last = events.iter().max_by_key(|event| event.timestamp).and_then(|event| event.operation_id.clone());
+    let refused = |event: OperationEvent| {
+        (event.operation_id == last && event.validation_failure_mode != Some(HookFailureMode::Warn)).then_some(())?;
+        let place = event.validation_path.map(|path| format!(" (at {path})")).unwrap_or_default();
+        Some(Event {
+            reason: one_line(&event.validation_status_reason?) + &place,
+            path: event.logical_resource_id.unwrap_or_default(),
+            physical_id: event.physical_resource_id.unwrap_or_default(),
+            resource_type: event.resource_type.unwrap_or_default(),
+            status: "VALIDATION_FAILED".into(),
+        })
+    };
+    Ok(events.into_iter().filter_map(refused).collect())
+}
+
 /// Explains a stack that settled in a failed state.
 pub async fn explain(api: &Api, stack: &Stack, name: &str, subject: Subject) -> StackFailure {
     let status = stack.status.to_string();
-    let failures = match failures(api, &stack.id).await {
+    let mut failures = match failures(api, &stack.id).await {
         Ok(failures) => failures,
         // Without the events, a lack of capacity cannot be ruled out.
         Err(fault) => return Fault { summary: format!("{name} is {status}, but we {fault}"), ..fault }.into(),
     };
+    let mut told = failures.iter().map(|event| &event.reason).chain(&stack.reason);
+    if told.any(|reason| reason.contains("DescribeEvents") || reason.contains("EarlyValidation")) {
+        match failed_validations(api, &stack.id).await {
+            Ok(validations) => drop(failures.splice(..0, validations)),
+            Err(error) => tracing::warn!("cannot read why {name} failed its validation: {error}"),
+        }
+    }
     let root = match failures.first().cloned() {
         Some(event) => {
             RootCause { status, resource: event.path, resource_type: event.resource_type, reason: event.reason }

@@ -1,4 +1,4 @@
-//! What the replies of `pcluster` mean. They are synthetic here, worded as in its source.
+//! What the replies of `pcluster` mean. They are synthetic here, worded as in its api/controllers and models.
 
 use serde_json::{Value, json};
 use shakedown_aws::Aws;
@@ -53,13 +53,18 @@ async fn a_throttled_create_is_repeated_and_finds_the_cluster_of_a_try_whose_rep
     cloud.aws().submit_stack(&spec("hpc")).await.unwrap();
     let replies = [
         invalid("Rate exceeded"),
+        // S3's `OperationAborted`, in models/cluster.py's words.
+        (
+            1,
+            json!({"message": "Unable to initialize s3 bucket. A conflicting conditional operation is currently in progress against this resource. Please try again."}),
+        ),
         (1, json!({"message": "Read timeout on endpoint URL"})),
         (1, json!({"message": "Bad Request: Cluster hpc already exists."})),
         (0, json!({"clusterStatus": "CREATE_IN_PROGRESS"})),
     ];
     let (aws, folder) = scripted(&cloud, &replies);
     let answer = aws.submit_cluster(&cluster_spec(folder.path())).await.unwrap();
-    assert_eq!((answer.fault, &answer.json["cluster"]), (None, &replies[3].1));
+    assert_eq!((answer.fault, &answer.json["cluster"]), (None, &replies[4].1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -86,4 +91,21 @@ async fn a_cluster_is_waited_for_without_the_cli_and_its_failure_is_explained_fr
         assert_has(fault, &["cluster hpc is CREATE_FAILED: HeadNode", reason, "ClusterCreationFailure"]);
         assert!(cloud.now() > 500.0 && cloud.world().calls.len() < 60, "{} calls", cloud.world().calls.len());
     }
+}
+
+/// The refusal is CloudWatch Logs' `LimitExceededException`, as models/common.py hands it on.
+#[tokio::test(start_paused = true)]
+async fn logs_whose_export_finds_no_turn_in_the_account_are_read_stream_by_stream() {
+    let busy = (1, json!({"message": "Unexpected error when starting export task: Resource limit exceeded."}));
+    let events = |messages: &[&str], token| {
+        (0, json!({"events": messages.iter().map(|it| json!({"message": it})).collect::<Value>(), "nextToken": token}))
+    };
+    let mut replies = vec![busy; 13];
+    replies.push((0, json!({"logStreams": [{"logStreamName": "ip-10.i-1.clustermgtd"}]})));
+    replies.extend([events(&["one", "two"], "f/1"), events(&["three"], "f/2"), events(&[], "f/2")]);
+    let (aws, folder) = scripted(&Cloud::new(), &replies);
+    let cluster = cluster_spec(folder.path()).cluster;
+    aws.export_cluster_logs(&cluster).await.unwrap();
+    let saved = std::fs::read_to_string(cluster.logs.join("cluster-logs/ip-10.i-1.clustermgtd.log"));
+    assert_eq!(saved.unwrap(), "one\ntwo\nthree\n");
 }

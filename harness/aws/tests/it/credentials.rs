@@ -14,7 +14,7 @@ use crate::*;
 
 const ROLE: &str = "arn:aws:iam::222222222222:role/tests";
 
-fn under_role(cloud: &Cloud) -> (Aws, RunContext) {
+pub fn under_role(cloud: &Cloud) -> (Aws, RunContext) {
     let context = context(RUN, "/nonexistent".as_ref());
     let credential = format!("{REGION},https://sts.eu-west-1.example,{ROLE},my,id").parse().unwrap();
     (cloud.aws_for(context.clone(), vec![credential]), context)

@@ -19,10 +19,10 @@ fn cloud_with(id: &'static str, state: &'static str) -> Cloud {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_efs_file_system_is_ready_only_with_its_mount_targets() {
+async fn an_efs_file_system_is_ready_only_with_its_mount_targets_and_their_name() {
     let cloud = cloud_with(EFS, "available");
     let outputs = create(&cloud.aws(), &spec("storage")).await.unwrap();
-    assert!((120.0..130.0).contains(&cloud.now()));
+    assert!((210.0..220.0).contains(&cloud.now()), "{}", cloud.now());
     assert_eq!(outputs["DataDnsName"], format!("{EFS}.efs.us-east-1.amazonaws.com"));
     assert_eq!(outputs.len(), 2);
 }
@@ -51,5 +51,15 @@ async fn a_file_system_that_never_becomes_usable_fails_its_stack() {
         let fault = create(&cloud_with(id, state).aws(), &spec("storage")).await.unwrap_err().fault;
         assert_eq!(fault.cause, Cause::Stack);
         assert_has(fault, &[id, why]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_since_the_stack_made_its_mount_target_counts_towards_its_name() {
+    for (mount_target, ready) in [(Some(280.0), 370.0), (Some(150.0), 300.0), (None, 300.0)] {
+        let cloud = cloud_with(EFS, "available");
+        cloud.plan("storage", Plan { outputs: vec![("DataId", EFS)], mount_target, ..Plan::taking(300.0) });
+        create(&cloud.aws(), &spec("storage")).await.unwrap();
+        assert!((ready..ready + 20.0).contains(&cloud.now()), "{} for {mount_target:?}", cloud.now());
     }
 }

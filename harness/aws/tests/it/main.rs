@@ -8,6 +8,8 @@ mod credentials;
 mod fake;
 mod file_systems;
 mod moto;
+mod objects;
+mod permissions;
 mod polling;
 mod removal;
 mod reservations;

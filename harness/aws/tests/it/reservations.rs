@@ -131,7 +131,7 @@ async fn somebody_elses_placement_group_or_key_pair_is_neither_adopted_nor_delet
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_active_capacity_blocks_are_offered() {
+async fn only_active_capacity_blocks_are_offered_and_each_until_its_instances_are_ended() {
     let cloud = Cloud::new();
     for (id, block, state) in [("cr-a", false, "active"), ("cr-b", true, "scheduled"), ("cr-c", true, "active")] {
         let (id, until, states) = (id.into(), date(9000.0).to_string(), vec![(0.0, state)]);
@@ -139,7 +139,7 @@ async fn only_active_capacity_blocks_are_offered() {
     }
     let blocks = cloud.aws().capacity_blocks(REGION, "c5.xlarge").await.unwrap();
     let found: Vec<_> = blocks.iter().map(|it| (&*it.id, &*it.zone, it.available, it.until)).collect();
-    assert_eq!(found, [("cr-c", "use1-az4", 2, date(9000.0))]);
+    assert_eq!(found, [("cr-c", "use1-az4", 2, date(9000.0 - 1800.0))]);
 }
 
 #[tokio::test(start_paused = true)]

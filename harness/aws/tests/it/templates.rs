@@ -23,7 +23,9 @@ fn cfn_lint_passes_every_template() {
     let mut files = [texts(&repository().join("templates")), texts(&repository().join("suites"))].concat();
     files.retain(|(path, text)| {
         let has_resources = text.lines().any(|line| line.starts_with("Resources:") || line.contains("\"Resources\":"));
-        has_resources && text.contains("AWS::") && !path.to_string_lossy().ends_with(".local.yaml")
+        has_resources
+            && text.contains("AWS::")
+            && ![".local.yaml", ".jinja2"].iter().any(|it| path.to_string_lossy().ends_with(it))
     });
     assert!(files.iter().any(|(path, _)| path.ends_with("templates/vpc.yaml")));
     let mut lint = Command::new("cfn-lint");
@@ -32,19 +34,39 @@ fn cfn_lint_passes_every_template() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }
 
+fn allowed_actions() -> BTreeSet<String> {
+    let statements = shakedown_aws::iam_policy()["Statement"].take();
+    let actions = statements.as_array().unwrap().iter().flat_map(|statement| statement["Action"].as_array().unwrap());
+    actions.map(|action| action.as_str().unwrap().into()).collect()
+}
+
 #[test]
-fn the_page_of_permissions_lists_exactly_the_actions_that_the_code_uses() {
-    let services = ["cloudformation", "cloudwatch", "ec2", "elasticfilesystem", "fsx", "s3", "sts"];
-    let actions = |text: &str| -> BTreeSet<String> {
-        let is_action = |word: &&str| {
-            word.split_once(':')
-                .is_some_and(|(service, name)| services.contains(&service) && name.starts_with(char::is_uppercase))
-        };
-        text.split('"').filter(is_action).map(Into::into).collect()
-    };
+fn the_page_of_permissions_has_the_policy_which_allows_every_call_in_the_code() {
+    let page = fs::read_to_string(repository().join("docs/iam.md")).unwrap();
+    let shown = page.split("```").nth(1).unwrap().trim_start_matches("json");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(shown).unwrap(), shakedown_aws::iam_policy());
+
     let code: String = texts(&repository().join("harness/aws/src")).into_iter().map(|(_, text)| text).collect();
-    let mut used = actions(&code);
-    // AWS checks these as part of another call.
-    used.extend(["ec2:CreateTags", "s3:DeleteObjectVersion", "s3:ListBucket"].map(Into::into));
-    assert_eq!(actions(&fs::read_to_string(repository().join("docs/iam.md")).unwrap()), used);
+    let is_action = |word: &&str| {
+        let is_word = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric());
+        word.split_once(':').is_some_and(|(service, name)| {
+            service != "aws"
+                && service.starts_with(char::is_lowercase)
+                && name.starts_with(char::is_uppercase)
+                && is_word(service)
+                && is_word(name)
+        })
+    };
+    assert_eq!(code.split('"').filter(is_action).map(String::from).collect::<BTreeSet<_>>(), allowed_actions());
+}
+
+/// cfn-lint has AWS's list of actions.
+#[test]
+fn every_action_of_the_policy_exists() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let policy = serde_json::json!({ "Type": "AWS::IAM::ManagedPolicy", "Properties": { "PolicyDocument": shakedown_aws::iam_policy() } });
+    fs::write(folder.path().join("policy.json"), serde_json::json!({ "Resources": { "Policy": policy } }).to_string())
+        .unwrap();
+    let output = Command::new("cfn-lint").arg("policy.json").current_dir(folder.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }

@@ -6,12 +6,14 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
-use shakedown_target::{Cause, Fault, InstanceType, Target, Zone};
+use shakedown_target::{AccountUse, Cause, Denial, Fault, InstanceType, Target, Zone};
 use url::{Host, Url};
 
 use super::cache::{Cache, Failure, InFlightLimit};
 
 pub(crate) const TIME_OUT: Duration = Duration::from_secs(10);
+/// A `credential_process` may ask the user for something.
+const SIGN_IN_TIME_OUT: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 10;
 
 /// The domains of AWS's endpoints, in every partition.
@@ -42,6 +44,8 @@ pub(crate) struct Lookups<'a> {
     client: OnceLock<Result<reqwest::Client, Failure>>,
     pages: Cache<Url, Reached>,
     objects: Cache<[String; 3], Reached>,
+    credentials: Cache<String, ()>,
+    denials: Cache<(String, AccountUse), Vec<Denial>>,
     zones: Cache<String, Vec<Zone>>,
     instance_types: Cache<[String; 2], Option<InstanceType>>,
 }
@@ -54,6 +58,8 @@ impl<'a> Lookups<'a> {
             client: OnceLock::new(),
             pages: Cache::new(&bound),
             objects: Cache::new(&bound),
+            credentials: Cache::new(&bound),
+            denials: Cache::new(&bound),
             zones: Cache::new(&bound),
             instance_types: Cache::new(&bound),
         }
@@ -85,6 +91,24 @@ impl<'a> Lookups<'a> {
             aws.objects.head_object(region, bucket, key, None).await.map(|()| Reached::Yes).map_err(failed)
         };
         self.objects.get([region, bucket, key].map(str::to_owned), limit, request).await
+    }
+
+    pub async fn cluster_tools(&self) -> Result<(), Failure> {
+        self.aws()?.clusters.prepare_clusters().await.map_err(failed)
+    }
+
+    /// The target has tried more than once, so no failure is retried here.
+    pub async fn credentials(&self, region: &str) -> Result<(), Failure> {
+        let aws = self.aws()?;
+        let request =
+            || async { aws.account.account(region).await.map(drop).map_err(|it| Failure::Refused(it.summary)) };
+        self.credentials.get(region.to_owned(), SIGN_IN_TIME_OUT, request).await
+    }
+
+    pub async fn denials(&self, region: &str, what: &AccountUse) -> Result<Vec<Denial>, Failure> {
+        let aws = self.aws()?;
+        let request = || async { aws.account.denials(region, what).await.map_err(|it| Failure::Refused(it.summary)) };
+        self.denials.get((region.to_owned(), what.clone()), TIME_OUT, request).await
     }
 
     pub async fn zones(&self, region: &str) -> Result<Vec<Zone>, Failure> {

@@ -1,9 +1,12 @@
 //! The questions that validators leave to be asked over the network, all at once.
 
+mod account;
 mod cache;
 mod lookups;
 mod offers;
 mod url;
+
+use shakedown_target::AccountUse;
 
 pub(crate) use self::lookups::{Lookups, TIME_OUT};
 pub(crate) use self::offers::{Offered, ZoneExists};
@@ -16,6 +19,11 @@ pub(crate) enum Probe {
     Url(Readable),
     Zone(ZoneExists),
     Offer(Offered),
+    ClusterTools,
+    /// Of any of these regions.
+    Credentials(Vec<String>),
+    /// In a region.
+    Permissions(String, AccountUse),
 }
 
 impl Probe {
@@ -24,6 +32,9 @@ impl Probe {
             Self::Url(probe) => probe.run(lookups, options).await,
             Self::Zone(probe) => probe.run(lookups).await,
             Self::Offer(probe) => probe.run(lookups).await,
+            Self::ClusterTools => account::cluster_tools(lookups).await,
+            Self::Credentials(regions) => account::credentials(regions, lookups).await,
+            Self::Permissions(region, what) => account::permissions(region, what, lookups, options).await,
         }
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct ZoneExists {
 impl ZoneExists {
     pub(super) async fn run(&self, lookups: &Lookups<'_>) -> Verdict {
         let Self { region, zone } = self;
+        // That has a finding of its own.
+        lookups.credentials(region).await.ok()?;
         match lookups.zones(region).await {
             Err(failure) => unchecked(format!("the zones of {region}"), &failure),
             Ok(zones) if zones.iter().any(|known| known.id == *zone) => None,
@@ -55,6 +57,7 @@ impl Offered {
             }
         }
         if let Some((region, failure)) = failure {
+            lookups.credentials(region).await.ok()?;
             return unchecked(format!("whether {region} offers {types}"), &failure);
         }
         let place = self.zone.clone().unwrap_or_else(|| self.regions.join(", "));

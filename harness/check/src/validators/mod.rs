@@ -1,5 +1,6 @@
 //! The list of validators. A synchronous one reports; an asynchronous one leaves a [`Probe`].
 
+mod account;
 mod boot_order;
 mod dimensions;
 mod offers;
@@ -23,7 +24,7 @@ pub(crate) enum Check {
 }
 
 /// The URL validators have the types that `pcluster` gives its own.
-pub(crate) const VALIDATORS: [(&str, Check); 20] = [
+pub(crate) const VALIDATORS: &[(&str, Check)] = &[
     ("RegionValidator", Check::Cell(dimensions::region)),
     ("InstanceTypeValidator", Check::Cell(dimensions::instance_type)),
     ("OsValidator", Check::Cell(dimensions::os)),
@@ -32,6 +33,7 @@ pub(crate) const VALIDATORS: [(&str, Check); 20] = [
     ("WatchesValidator", Check::Cell(scenario::watches)),
     ("ScenarioValidator", Check::Cell(scenario::soundness)),
     ("ReservationValidator", Check::Cell(reservations::fit)),
+    ("CapacityBlockValidator", Check::Cell(reservations::blocks)),
     ("CustomActionValidator", Check::Cell(urls::shapes)),
     ("TemplateLimitsValidator", Check::Stack(templates::limits)),
     ("TemplateParametersValidator", Check::Stack(templates::parameter_names)),
@@ -42,6 +44,10 @@ pub(crate) const VALIDATORS: [(&str, Check); 20] = [
     (urls::SCRIPTS, Check::Run(urls::script_flags)),
     (urls::PACKAGES, Check::Cell(urls::packages)),
     (urls::PACKAGES, Check::Run(urls::package_flags)),
+    ("PclusterValidator", Check::Cell(account::cluster_tools)),
+    ("CredentialsValidator", Check::Cell(account::credentials)),
+    ("PermissionsValidator", Check::Cell(account::permissions)),
+    ("PermissionsValidator", Check::Run(account::metrics_permission)),
     ("ZoneValidator", Check::Cell(offers::zone)),
     ("InstanceOfferingValidator", Check::Cell(offers::instance_types)),
 ];

@@ -9,13 +9,9 @@ use crate::collector::Findings;
 use crate::probes::{Offered, Probe, ZoneExists};
 use crate::request::Case;
 
-fn runs_on_aws(case: &Case<'_>) -> bool {
-    case.request.aws().is_some() && !case.skipped
-}
-
 pub(super) fn zone(case: &Case<'_>, out: &mut Findings<'_>) {
     if let Place::Zone { region, zone } = &case.cell.place
-        && runs_on_aws(case)
+        && case.runs_on_aws()
     {
         let probe = ZoneExists { region: region.to_string(), zone: zone.to_string() };
         out.probe(Probe::Zone(probe), || case.locate(Some(Axis::Regions)));
@@ -23,7 +19,7 @@ pub(super) fn zone(case: &Case<'_>, out: &mut Findings<'_>) {
 }
 
 pub(super) fn instance_types(case: &Case<'_>, out: &mut Findings<'_>) {
-    if !runs_on_aws(case) {
+    if !case.runs_on_aws() {
         return;
     }
     let place = &case.cell.place;
@@ -31,8 +27,7 @@ pub(super) fn instance_types(case: &Case<'_>, out: &mut Findings<'_>) {
     let types = case.cell.instance.as_deref().into_iter().chain(reserved);
     // Other validators report the names that are left out here.
     let types: BTreeSet<_> = types.filter(|name| has_the_form_of_an_instance_type(name)).map(str::to_owned).collect();
-    let regions = place.regions().into_iter().filter(|region| case.request.project.facts.is_region(region));
-    let probe = Offered { types, regions: regions.map(str::to_owned).collect(), zone: place.zone().map(str::to_owned) };
+    let probe = Offered { types, regions: case.regions(), zone: place.zone().map(str::to_owned) };
     if !probe.types.is_empty() && !probe.regions.is_empty() {
         let axis = if case.cell.instance.is_some() { Axis::Instances } else { Axis::Regions };
         out.probe(Probe::Offer(probe), || case.locate(Some(axis)));

@@ -1,6 +1,7 @@
 //! A reservation fits its cells in type, platform and size.
 
 use itertools::Itertools;
+use shakedown_input::Diagnostic;
 use shakedown_suite::{Axis, Platform, ReservationKind};
 use shakedown_target::TargetKind;
 
@@ -47,6 +48,16 @@ pub(super) fn fit(case: &Case<'_>, out: &mut Findings<'_>) {
                 format!("puts {name} in a placement group, which takes no burstable type"),
                 "add `_NOPG` after `_HOURS`",
             );
+        }
+    }
+}
+
+pub(super) fn blocks(case: &Case<'_>, out: &mut Findings<'_>) {
+    let parts = case.cell.place.reservation().into_iter().flat_map(|request| &request.parts);
+    let types = parts.filter(|part| part.kind == ReservationKind::Block).map(|part| &*part.instance_type).collect_vec();
+    for (rendered, config) in case.rehearsal.configs.iter().filter(|_| !types.is_empty()) {
+        if let Some(mistake) = case.request.project.cluster_format.block_mistake(&config.to_json(), &types) {
+            out.error(Diagnostic::new(mistake).at(&rendered.origin(&config.location)));
         }
     }
 }

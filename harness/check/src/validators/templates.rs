@@ -68,7 +68,8 @@ pub(super) fn parameter_values(case: &Case<'_>, out: &mut Findings<'_>) {
                     value.len()
                 )));
             }
-            let Some(parameter) = scenario.templates.get(name).and_then(|it| it.declares.parameters.get(key)) else {
+            let Some(parameter) = case.rehearsal.templates.get(name).and_then(|it| it.declares.parameters.get(key))
+            else {
                 continue;
             };
             let allowed = &parameter.allowed_values;

@@ -5,14 +5,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures::FutureExt;
-use futures::future::select_ok;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shakedown_aws::{Metric, Unit};
-use shakedown_engine::{Job, Key, Options, PRIVATE_FOLDER, Setup, Suspensions};
+use shakedown_engine::{Key, Options, PRIVATE_FOLDER, Setup, Suspensions};
 use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo, Secrets};
 use shakedown_report::{Console, History, Outlet, say};
 use shakedown_target::generate_key;
@@ -29,7 +27,6 @@ impl Launch {
         kept::reuse(&self, &mut selected.cells, &mut options)?;
         let history = self.history();
         let mut jobs = self.jobs(&selected, &history);
-        self.require_credentials(&jobs).await?;
         let report = self.check(&selected, false).await;
         let rejected = report.rejected_cells();
         if !report.findings.is_empty() {
@@ -89,21 +86,12 @@ impl Launch {
             suffix: options.stackname_suffix.clone(),
             keep_all: options.no_delete,
             keep_failed: options.keep_failed,
+            excluded_zones: self.settings.aws.excluded_zones(),
+            global_build_number: options.global_build_number,
             install: options.install(),
             external_arguments: options.forwarded(),
             suspensions: Suspensions::watch(),
         })
-    }
-
-    /// Credentials that work in no region are bad input. Where only some fail, those regions' cells end in error.
-    async fn require_credentials(&self, jobs: &[Job]) -> Result<()> {
-        let places =
-            jobs.iter().filter(|job| job.work.is_ok()).filter_map(|job| job.cell.place.regions().first().copied());
-        let asks = places.unique().map(|region| self.target.account.account(region).boxed()).collect_vec();
-        if !asks.is_empty() {
-            select_ok(asks).await?;
-        }
-        Ok(())
     }
 
     fn make_folder(&self, selected: &Selected) -> std::result::Result<JournalFile, Box<dyn std::error::Error>> {
@@ -180,10 +168,9 @@ impl Launch {
         if options.cw_timestamp_day_start {
             at = Timestamp::from_second(at.as_second() / 86_400 * 86_400)?;
         }
-        let region = options.cw_region.as_deref().unwrap_or("us-east-1");
         let namespace = options.cw_namespace.as_deref().unwrap_or("ParallelCluster/IntegrationTests");
         Ok(open_aws(&self.settings, options, &self.context)
-            .put_metrics(region, namespace, at, &metrics.collect_vec())
+            .put_metrics(options.metrics_region(), namespace, at, &metrics.collect_vec())
             .await?)
     }
 }

@@ -12,12 +12,13 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
+use itertools::Itertools;
 use jiff::Timestamp;
 use shakedown_aws::Aws;
-use shakedown_check::{Report, Request, Scenarios};
+use shakedown_check::{Given, Report, Request, Scenarios};
 use shakedown_emulated::Emulated;
-use shakedown_engine::{Job, TEARDOWN, external_variants};
+use shakedown_engine::{Job, StackKey, TEARDOWN, VariantLister};
 use shakedown_journal::{Cause, Fault, Shard, TargetKind};
 use shakedown_local::Local;
 use shakedown_report::{History, say};
@@ -32,6 +33,8 @@ use crate::settings::Settings;
 use crate::suite_args::SuiteArgs;
 use crate::{runs, shard};
 
+/// Of the listings that failed. When all do, it is for one reason.
+const MOST_FAULTS: usize = 5;
 const TIME_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
@@ -122,7 +125,10 @@ impl Launch {
                 "`--shard` needs a nonzero `--global-build-number`, so that the shards agree on the cells",
             ));
         }
-        let launch = Self::open(args.options, !args.suite.reserve_in.is_empty())?;
+        let launch = Self::open(
+            RunOptions { global_build_number: build_number, ..args.options },
+            !args.suite.reserve_in.is_empty(),
+        )?;
         let inputs = args.suite.inputs(&launch.project.facts, launch.target.kind, launch.offerings())?;
         let suite = args.suite.load(&inputs)?;
         let (cells, scenarios) = Scenarios::select(&launch.project, &suite.cells, &inputs.selection)?;
@@ -169,11 +175,12 @@ impl Launch {
             let ask =
                 || crate::block_on(async { Ok(open_aws(&settings, &options, &context).instance_types(region).await?) });
             let types = std::thread::scope(|scope| scope.spawn(ask).join()).map_err(|_| "the look-up panicked")?;
+            let excluded = settings.aws.excluded_zones();
             let offered = |found: shakedown_target::InstanceType| OfferedType {
                 nvidia_gpus: if found.gpu_manufacturer.as_deref() == Some("NVIDIA") { found.gpus } else { 0 },
                 name: found.name,
                 current_generation: found.current_generation,
-                zones: found.zones,
+                zones: found.zones.into_iter().filter(|zone| !excluded.contains(zone)).collect(),
             };
             Ok(types.map_err(|refusal| refusal.message)?.into_iter().map(offered).collect())
         };
@@ -181,21 +188,22 @@ impl Launch {
     }
 
     pub async fn list_external_variants(&self, cells: Vec<Cell>, scenarios: &Scenarios) -> Result<Vec<Cell>> {
+        let lister = VariantLister::new(&self.project, &self.target, self.options.global_build_number);
         let expand = async |cell: Cell| {
             let external = scenarios.get(&cell.test).and_then(|scenario| scenario.external.as_ref());
-            let Some(external) =
-                external.filter(|external| external.variants_command.is_some() && cell.variant.is_empty())
-            else {
-                return Ok(vec![cell]);
-            };
-            let scratch = tempfile::tempdir()?;
-            let listed = external_variants(&self.project, external, &cell, &self.target, scratch.path()).await;
-            listed.map_err(|fault| {
-                Refusal::new(self.context.secrets.redact(&format!("{}: {fault}\n{}", cell.id, fault.detail)))
-            })
+            let Some(external) = external.filter(|_| cell.variant.is_empty()) else { return Ok(vec![cell]) };
+            let listed = lister.expand(external, &cell).await;
+            listed.map_err(|fault| format!("{}: {fault}\n{}", cell.test, fault.detail))
         };
         let at_once = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        stream::iter(cells).map(expand).buffered(at_once).try_concat().await
+        let listed: Vec<_> = stream::iter(cells).map(expand).buffered(at_once).collect().await;
+        let (cells, faults): (Vec<_>, Vec<_>) = listed.into_iter().partition_result();
+        match faults.is_empty() {
+            true => Ok(cells.concat()),
+            false => {
+                Err(Refusal::new(self.context.secrets.redact(&faults.iter().unique().take(MOST_FAULTS).join("\n\n"))))
+            }
+        }
     }
 
     pub async fn check(&self, selected: &Selected, every_cell: bool) -> Report {
@@ -205,6 +213,14 @@ impl Launch {
             suppress: options.suppress_validators.clone(),
             strict: options.strict,
             every_cell,
+            given: Given {
+                network: options.existing().contains_key(&StackKey::Vpc),
+                bucket: options.bucket_name.is_some() || options.existing().contains_key(&StackKey::Bucket),
+                key_pair: options.key_name.is_some() || options.cluster.is_some(),
+                cluster: options.cluster.is_some(),
+                stacks: options.existing().keys().map(ToString::to_string).collect(),
+            },
+            metrics_region: options.wants_metrics().then(|| options.metrics_region().into()),
         };
         let request = Request {
             project: &self.project,

@@ -152,7 +152,11 @@ fn a_timed_out_cluster_is_an_error_only_if_its_head_node_met_a_lack_of_capacity(
     let site = Site::new();
     let scenario = "cluster: {config: cluster.yaml, vars: {slow: true}}\nsteps: [run: 'true']";
     site.run(scenario, "").exits(1);
-    site.on_node("sudo", "echo 'ERROR - Failed CreateFleet request: InsufficientInstanceCapacity'");
+    // The first and the last line are those of clustermgtd.py, in aws-parallelcluster-node 3.16.1.
+    let log = "Found the following unhealthy static nodes: (x1) [work-st-small-1(work-st-small-1)]
+        ERROR - Failed CreateFleet request: InsufficientInstanceCapacity
+        After node maintenance, following nodes are currently in replacement: (x0) []";
+    site.on_node("sudo", &format!("echo '{log}'"));
     site.run(scenario, "").exits(3);
     assert_eq!(site.verdict(), (Outcome::Error, Some(Cause::Capacity)));
     // A head node with a public address needs no bastion.

@@ -10,6 +10,8 @@ use crate::project::Project;
 
 const STEPS: &str = "steps: [{run: 'true'}]\n";
 const CHECK: &str = "check -c suite.yaml";
+/// moto has no policy simulation.
+const WITHOUT_IAM: &str = "--suppress-validators type:PermissionsValidator";
 
 /// A project whose one test has these scripts, in a `Sequence` on the head node.
 fn with_scripts(project: Project, urls: &[String]) -> Project {
@@ -133,7 +135,8 @@ fn on_aws_objects_are_looked_up_once_each() {
     moto.call("us-east-1", "s3", "create_bucket", json!({"Bucket": "scripts"}));
     moto.call("us-east-1", "s3", "put_object", json!({"Bucket": "scripts", "Key": "here.sh"}));
     let urls = ["here.sh", "gone.sh", "here.sh", "gone.sh"].map(|key| format!("s3://scripts/{key}"));
-    let ran = with_scripts(Project::new().env(moto.env()), &urls).run(&format!("{CHECK} --target aws")).exits(0);
+    let project = with_scripts(Project::new().env(moto.env()), &urls);
+    let ran = project.run(&format!("{CHECK} --target aws {WITHOUT_IAM}")).exits(0);
     ran.says("WARNING AsyncTimedUrlValidator: `s3://scripts/gone.sh` cannot be read").says("Findings: 1,");
     assert_eq!(moto.log().matches("HEAD /scripts/").count(), 2, "{}", moto.log());
 }
@@ -143,8 +146,9 @@ fn on_aws_the_zone_must_exist_and_offer_the_instance_type() {
     let moto = Moto::start();
     let project = Project::new().env(moto.env());
     project.scenario("t", &format!("peak_instances: 1\n{STEPS}"));
-    let check =
-        |dimensions| project.suite(&["t"], dimensions).run(&format!("{CHECK} --target aws --reserve-in us-east-1"));
+    let check = |dimensions| {
+        project.suite(&["t"], dimensions).run(&format!("{CHECK} --target aws --reserve-in us-east-1 {WITHOUT_IAM}"))
+    };
     check("regions: [use1-az1, c5_xlarge_CAPACITY_RESERVATION_1_INSTANCES_1_HOURS], instances: [c5.xlarge]")
         .exits(0)
         .says("No findings");

@@ -94,12 +94,20 @@ fn the_example_runs_each_variant_as_a_cell_on_a_shared_vpc_and_leaves_nothing() 
 }
 
 #[test]
-fn the_examples_template_passes_cfn_lint() {
-    let template = repository().join("examples/pytest/templates/runner-vpc.yaml");
-    let mut lint = Project::new().program("cfn-lint");
-    let output =
-        lint.current_dir(repository()).args(["--regions", REGION, "ap-northeast-1", "--"]).arg(template).output();
-    crate::project::Ran::from(output.expect("this test needs cfn-lint, which scripts/test installs")).exits(0);
+fn the_examples_template_serves_any_region_and_passes_cfn_lint() {
+    let moto = Moto::start();
+    let project = example(&moto);
+    let scenario = "stacks: {vpc: {template: runner-vpc.yaml.jinja2}}\nsteps:\n\
+        - {env: {STACK: '{{ stacks.vpc.VpcId }}', ZONE: '{{ stacks.vpc.Apne1Az4PrivateSubnetId }}'}, run: 'true'}";
+    project
+        .write("shakedown.toml", "aws.exclude_zones = ['apne1-az4']")
+        .scenario("t", scenario)
+        .suite(&["t"], "regions: [ap-northeast-1]");
+    project.run("run -c suite.yaml --target aws --no-delete").exits(0);
+    let stack = json!({ "StackName": moto.stacks("ap-northeast-1")[0] });
+    let template = moto.call("ap-northeast-1", "cloudformation", "get_template", stack)["TemplateBody"].take();
+    project.write("rendered.yaml", template.as_str().unwrap());
+    crate::project::Ran::from(project.program("cfn-lint").arg("rendered.yaml").output().unwrap()).exits(0);
 }
 
 #[test]
@@ -109,19 +117,26 @@ fn the_old_runner_gets_one_cell_the_shared_stacks_and_our_flags_and_its_junit_is
     let role = "Resources: {Queue: {Type: AWS::SQS::Queue}}";
     project.write("shakedown.toml", format!("ssh_allowed_cidr = '192.0.2.1/32'\n{}", project.read("old-runner.toml")));
     project.write("templates/user-role.cfn.yaml", role).write("test_runner.py", include_str!("stand_in_runner.py"));
-    project.write("tests/s/test_a.py", "def test_fails(): assert 'left' == 'right'").write(
+    let test =
+        "import pytest\n@pytest.mark.parametrize('side', ['left', 'up'])\ndef test_fails(side): assert side == 'right'";
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--tests-log-file')");
+    project.write("tests/s/test_a.py", test).write(
         "suite.yaml",
         "s:\n  test_a.py::test_fails:\n    test-config: {size: 2}\n    dimensions: [{regions: [use1-az4], oss: [rhel9]}]",
     );
     let credential = format!("{REGION},{},arn:aws:iam::{}:role/tester,id", moto.endpoint, Moto::ACCOUNT);
-    let flags = format!("--custom-ami ami-1 --stackname-suffix mine --credential {credential} -- --ami-owner 'a b'");
-    project.run(&format!("run -c suite.yaml --target aws {flags}")).exits(1).says("assert 'left' == 'right'");
+    let flags = format!(
+        "--global-build-number 7 --custom-ami ami-1 --stackname-suffix mine --credential {credential} -- --ami-owner 'a b'"
+    );
+    project.run(&format!("run '*left*' -c suite.yaml --target aws {flags}")).exits(1).says("assert 'left' == 'right'");
+    assert_eq!(project.read("reports/latest/test_report.xml").matches("<testcase ").count(), 1);
 
     let seen: Value = serde_json::from_str(&project.read("seen.json")).unwrap();
     let text = |name: &str| seen[name].as_str().unwrap_or_else(|| panic!("no {name} in {seen}"));
     let entry = json!({"test-config": {"size": 2}, "dimensions": [{"regions": ["use1-az4"], "oss": ["rhel9"]}]});
     assert_eq!(seen["entry"], entry);
     assert_eq!([text("custom_ami"), text("ami_owner"), text("credential")], ["ami-1", "a b", &credential]);
+    assert_eq!((text("global_build_number"), &seen["bucket_name"]), ("7", &Value::Null));
     assert!(text("stackname_suffix").ends_with("-mine") && text("iam_user_role_stack_name").contains("-role"));
     assert!(text("key").contains("PRIVATE KEY") && !text("caller").contains("assumed-role"), "{seen}");
     let outputs = seen["vpc_outputs"].as_array().unwrap().iter().map(|name| name.as_str().unwrap()).collect_vec();
@@ -130,6 +145,41 @@ fn the_old_runner_gets_one_cell_the_shared_stacks_and_our_flags_and_its_junit_is
     let subnets = (1..=6).flat_map(|zone| ["Public", "Private"].map(|kind| format!("Use1Az{zone}{kind}SubnetId")));
     assert_eq!(outputs, general.map(String::from).into_iter().chain(subnets).collect_vec());
     assert!(moto.stacks(REGION).is_empty());
+
+    project.write("suite.yaml", project.read("suite.yaml").replace("test_fails", "test_fials"));
+    project.run("check -c suite.yaml").exits(2).says("s/test_a.py::test_fials").says("not found");
+}
+
+#[test]
+fn the_old_runner_keeps_the_stacks_of_a_failed_test_only_under_keep_failed() {
+    let project = Project::new();
+    project
+        .write("shakedown_plugin.py", std::fs::read(repository().join("examples/pytest/shakedown_plugin.py")).unwrap());
+    // The names are those of the runner's modules.
+    let factory = |class, method| format!("class {class}:\n    def {method}(self): print('{method} ran')");
+    project.write("clusters_factory.py", factory("ClustersFactory", "destroy_all_clusters"));
+    project.write("cfn_stacks_factory.py", factory("CfnStacksFactory", "delete_stack"));
+    let tests = "import pytest, clusters_factory as a, cfn_stacks_factory as b\n@pytest.fixture(autouse=True)\n\
+        def made(): yield; a.ClustersFactory().destroy_all_clusters(); b.CfnStacksFactory().delete_stack()\n\
+        def test_passes(): pass\ndef test_fails(): assert False";
+    project.write("test_a.py", tests);
+    for (test, keeps, deletions) in [("test_fails", "yes", 0), ("test_fails", "", 2), ("test_passes", "yes", 2)] {
+        let mut pytest = project.program("python3");
+        pytest.args(["-m", "pytest", "-s", "-p", "shakedown_plugin", "-k", test]).env("SHAKEDOWN_KEEP_FAILED", keeps);
+        let ran = crate::project::Ran::from(pytest.output().unwrap());
+        assert_eq!(ran.stdout.matches(" ran\n").count(), deletions, "{ran:?}");
+    }
+}
+
+#[test]
+fn a_long_traceback_is_cut_on_the_console_and_whole_in_junit_and_a_listing_runs_once_for_a_test() {
+    let project = project(&[], "variants_command = ['sh', '-c', 'echo {{ test }} >> listed']");
+    project.suite(&["test_deep"], "regions: [us-east-1], oss: [rhel9, rocky9]");
+    let calls: String = (0..40).map(|depth| format!("def level_{depth}(): level_{}()\n", depth + 1)).collect();
+    project.write("tests/s/test_a.py", calls + "def test_deep(): level_0()");
+    let ran = project.run("run -c suite.yaml").exits(1).says("level_40");
+    assert!(!ran.stdout.contains("level_1()") && project.read("reports/latest/test_report.xml").contains("level_1()"));
+    assert_eq!(project.read("listed"), "s/test_a.py::test_deep\n");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tests through the real binary.
 
+mod account;
 mod aws;
 mod blame;
 mod changes;

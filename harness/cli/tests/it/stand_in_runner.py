@@ -10,10 +10,11 @@ import pytest
 import yaml  # type: ignore[import-untyped]
 
 parser = argparse.ArgumentParser(allow_abbrev=False)
-for flag in ["tests-config", "key-name", "key-path", "output-dir", "stackname-suffix", "vpc-stack", "bucket-name"]:
+for flag in ["tests-config", "key-name", "key-path", "output-dir", "stackname-suffix", "vpc-stack"]:
     parser.add_argument(f"--{flag}", required=True)
-for flag in ["iam-user-role-stack-name", "reports", "custom-ami", "credential", "ami-owner"]:
+for flag in ["iam-user-role-stack-name", "reports", "custom-ami", "credential", "ami-owner", "bucket-name"]:
     parser.add_argument(f"--{flag}")
+parser.add_argument("--global-build-number")
 for flag in ["sequential", "no-delete"]:
     parser.add_argument(f"--{flag}", action="store_true")
 args = parser.parse_args()

@@ -24,6 +24,7 @@ use crate::job::Work;
 use crate::options::Key;
 use crate::recorder::PRIVATE_FOLDER;
 use crate::time_limit::TimeLimit;
+use crate::zones::Wanted;
 
 /// What the scheduler decided for an attempt.
 pub(crate) struct Start {
@@ -47,8 +48,7 @@ pub(crate) struct AttemptContext {
     pub region: String,
     /// None if nothing in the scenario depends on it.
     pub zone: Option<String>,
-    /// The types that the cell may launch.
-    pub instance_types: Vec<String>,
+    work: Work,
     /// A name that no other attempt has.
     pub name: String,
     /// Absolute.
@@ -66,16 +66,15 @@ impl AttemptContext {
             let (record, attempts) = (&run.cells[index], &run.cells[index].attempts);
             (record.attempt_folder(attempts.len() + 1), attempts.last().and_then(|last| last.site.zone.clone()))
         });
-        let peak_types =
-            work.peak.iter().flat_map(BTreeMap::keys).map(String::as_str).filter(|name| name.contains('.'));
-        let types = cell.instance.as_deref().into_iter().chain(peak_types).unique().collect_vec();
         let place = async {
             engine.enter(&region).await?;
             match seats.as_ref().map(|seats| &*seats.zone).or(cell.place.zone()) {
                 Some(zone) => Ok(Some(engine.zones.note_use(&region, zone))),
-                None if work.scenario.needs.zone => {
-                    engine.zones.choose(&region, &types, last_zone.as_deref().filter(|_| other_zone)).await.map(Some)
-                }
+                None if work.scenario.needs.zone => engine
+                    .zones
+                    .choose(&region, &wanted_types(&engine, &cell, &work), last_zone.as_deref().filter(|_| other_zone))
+                    .await
+                    .map(Some),
                 None => Ok(None),
             }
         };
@@ -88,11 +87,11 @@ impl AttemptContext {
         let placed = placed.and_then(|_| std::fs::create_dir_all(&folder).map_err(cannot_write(&folder)));
         let shell = engine.target.access.shell(&folder);
         let attempt = Self {
-            instance_types: types.into_iter().map(str::to_owned).collect(),
             name: engine.name(""),
             resources: AttemptResources::new(engine.clone(), index, seats, parking),
             activity: Activity::new(shell.clone()),
-            scenario: work.scenario,
+            scenario: work.scenario.clone(),
+            work,
             engine,
             index,
             cell,
@@ -106,6 +105,15 @@ impl AttemptContext {
 
     pub fn target(&self) -> &Target {
         &self.engine.target
+    }
+
+    pub fn wanted_types(&self) -> Wanted {
+        wanted_types(&self.engine, &self.cell, &self.work)
+    }
+
+    /// How many instances of a type the cell says that it runs at once.
+    pub fn peak(&self, instance_type: &str) -> Option<u32> {
+        self.work.peak.as_ref()?.get(instance_type).copied()
     }
 
     pub fn secrets(&self) -> &Secrets {
@@ -153,5 +161,13 @@ impl AttemptContext {
     pub fn save(&self, name: &str, text: &str) -> Result<()> {
         let path = self.folder.join(name);
         std::fs::write(&path, self.secrets().redact(text)).map_err(cannot_write(&path))
+    }
+}
+
+fn wanted_types(engine: &Engine, cell: &Cell, work: &Work) -> Wanted {
+    let peak_types = work.peak.iter().flat_map(BTreeMap::keys).map(String::as_str).filter(|name| name.contains('.'));
+    Wanted {
+        required: cell.instance.as_deref().into_iter().chain(peak_types).unique().map(str::to_owned).collect(),
+        others: work.instance_types(&engine.project, cell, engine.target.kind).clone(),
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::command_line::{command_scope, folder_of, words};
-pub use self::variants::external_variants;
+pub use self::variants::VariantLister;
 use crate::attempt::AttemptContext;
 use crate::files::cannot_write;
 use crate::provision::mark_region;
@@ -34,6 +34,8 @@ pub(crate) async fn run(attempt: &AttemptContext, external: &External, set_up: &
     let mut scope = command_scope(set_up, &attempt.cell, &region, attempt.zone.as_deref(), &attempt.folder)?;
     scope.set("output_dir", unredacted.to_string_lossy());
     scope.set("suffix", suffix.as_str());
+    scope.set("global_build_number", engine.options.global_build_number);
+    scope.set("keep_failed", engine.options.keep_failed);
     scope.set("key_path", engine.options.key.as_ref().map(|key| key.path().to_string_lossy()));
     let words = words(&external.command, &scope)?;
     let arguments = &engine.options.external_arguments;

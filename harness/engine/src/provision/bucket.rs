@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
 use shakedown_journal::{Cause, Fault, Resource};
-use shakedown_scenario::{Value, to_value};
 use shakedown_target::{Result, StoredObject, TemplateSource};
 
 use super::stacks::{self, StackRequest};
@@ -46,12 +44,10 @@ fn kept_prefix(attempt: &AttemptContext) -> Option<&String> {
     options.unique.as_ref().filter(|_| options.existing.contains_key(&StackKey::Bucket))
 }
 
-/// Gives what scenarios see as `files.NAME`.
-pub(super) async fn put_file(attempt: &AttemptContext, name: &str, path: &Path) -> Result<Value> {
+/// Puts one of the scenario's `files` there, and returns its key.
+pub(super) async fn put_file(attempt: &AttemptContext, name: &str, path: &Path) -> Result<(String, StoredObject)> {
     let body = read_clean(path).map_err(|error| Fault::cannot(format_args!("read {}", path.display()), error))?;
-    let (key, stored) =
-        put(attempt, &format!("{name}/{}", path.file_name().unwrap_or_default().display()), body).await?;
-    Ok(to_value(json!({ "key": key, "s3": stored.s3, "https": stored.https })))
+    put(attempt, &format!("{name}/{}", path.file_name().unwrap_or_default().display()), body).await
 }
 
 pub(super) async fn with_large_template_uploaded(

@@ -113,7 +113,16 @@ impl<'a> CellCluster<'a> {
             lease.created();
             return self.describe().await.map(|()| None);
         }
-        self.settled().await.inspect(|_| lease.created()).map(Some)
+        let (clusters, reference) = (&attempt.target().clusters, self.live()?.reference.clone());
+        // A scenario that expects a failure wants to see all of it.
+        let settled = tokio::select! {
+            biased;
+            settled = self.settled() => settled,
+            shortage = clusters.await_shortage(&reference), if !cluster.expect_failure.is_expected() => {
+                Err(Phase::Provisioning(Subject::Cluster).fault(shortage.problem, shortage.summary))
+            }
+        };
+        settled.inspect(|_| lease.created()).map(Some)
     }
 
     fn reference(&self, config: &Json, bastion: Option<String>) -> Result<ClusterRef> {

@@ -7,6 +7,7 @@ mod interests;
 mod key_pair;
 mod network;
 mod set_up;
+mod signed_files;
 mod site;
 mod stacks;
 
@@ -24,6 +25,7 @@ use self::cluster::Configuration;
 use self::expected::Expected;
 pub(crate) use self::interests::interests;
 use self::network::Network;
+use self::set_up::SetUpResult;
 pub(crate) use self::stacks::mark_region;
 use crate::attempt::AttemptContext;
 use crate::coverage::Coverage;
@@ -34,7 +36,7 @@ pub(crate) struct Provisioner<'a> {
     attempt: &'a AttemptContext,
     /// The names that set-up has defined, other than the cluster's.
     names: Scope,
-    network: Option<Network>,
+    made: SetUpResult,
     key_name: Option<String>,
     /// The scenario's `nodes`.
     named_nodes: BTreeMap<String, Vec<Hop>>,
@@ -43,8 +45,8 @@ pub(crate) struct Provisioner<'a> {
 
 impl<'a> Provisioner<'a> {
     pub fn new(attempt: &'a AttemptContext) -> Self {
-        let (names, network, key_name, named_nodes) = Default::default();
-        Self { attempt, names, network, key_name, named_nodes, cluster: CellCluster::new(attempt) }
+        let (names, made, key_name, named_nodes) = Default::default();
+        Self { attempt, names, made, key_name, named_nodes, cluster: CellCluster::new(attempt) }
     }
 
     /// What every step sees of set-up.
@@ -52,6 +54,11 @@ impl<'a> Provisioner<'a> {
         let mut scope = self.names.clone();
         scope.add(self.cluster.names());
         scope
+    }
+
+    /// Gives `files` new URLs where the old ones will soon stop working.
+    pub async fn renew_urls(&mut self) {
+        self.made.signed.renew(self.attempt, &mut self.names).await;
     }
 
     pub fn hops_to(&self, node: &str) -> Option<&[Hop]> {
@@ -62,6 +69,7 @@ impl<'a> Provisioner<'a> {
         let (attempt, scenario) = (self.attempt, &self.attempt.scenario);
         self.names = Scope::of_cell(&attempt.cell, &attempt.region, attempt.target().kind, &attempt.engine.project);
         self.names.extend(&to_value(site::facts(attempt).await?));
+        self.names.offer(&site::region_facts(attempt).await?, Source::Written);
         for name in ["stacks", "failures", "files"] {
             self.names.bind(name, Traced::new(Scope::default().to_map().value, Source::Output));
         }
@@ -73,7 +81,7 @@ impl<'a> Provisioner<'a> {
             self.names.set("key_name", self.key_name.insert(key_pair::name(attempt).await?).as_str());
             self.names.define(&scenario.vars)?;
         }
-        set_up::make(attempt, plan, &mut self.names, &mut self.network, coverage).await?;
+        set_up::make(attempt, plan, &mut self.names, &mut self.made, coverage).await?;
         for (name, texts) in &scenario.nodes {
             let hop = |text| cluster::hop_of(&render(text, &self.names)?).map_err(|fault| fault.at(&text.location));
             let hops: Vec<_> = texts.iter().map(hop).collect::<Result<_>>()?;
@@ -137,19 +145,25 @@ impl<'a> Provisioner<'a> {
         let (_, written) = attempt.scenario.render_config(template, scope, &vars)?;
         let mut json = yaml::without_spelling(written.to_json_as_typed());
         let needs = engine.project.cluster_format.needs(&json);
-        if needs.network && self.network.is_none() {
-            self.names.set("network", self.network.insert(network::create(attempt, false).await?.0).to_value());
+        if needs.network && self.made.network.is_none() {
+            self.names.set("network", self.made.network.insert(network::create(attempt, false).await?.0).to_value());
         }
-        let seats = attempt.resources.seats().unwrap_or_default();
+        let mut seats = attempt.resources.seats().unwrap_or_default();
+        let block_types: Vec<_> = seats.blocks.keys().map(String::as_str).collect();
+        if let Some(mistake) = engine.project.cluster_format.block_mistake(&json, &block_types) {
+            return Err(Fault::new(Cause::Input, mistake));
+        }
+        seats.blocks.iter_mut().for_each(|(name, block)| block.count = attempt.peak(name).unwrap_or(block.count));
         let mut fill = Fill {
             install: engine.options.install.clone(),
             key_name: self.key_name.clone(),
             allowed_cidr: None,
-            public_subnet: self.network.as_ref().and_then(Network::public_subnet),
-            private_subnet: self.network.as_ref().and_then(Network::private_subnet),
+            public_subnet: self.made.network.as_ref().and_then(Network::public_subnet),
+            private_subnet: self.made.network.as_ref().and_then(Network::private_subnet),
             tags: engine.context.tags().map(|(key, value)| (key.to_owned(), value)).into(),
             placement_groups: seats.group_names(),
             blocks: seats.blocks,
+            short_lived_urls: self.made.signed.short_lived_urls(),
         };
         if needs.allowed_cidr {
             fill.allowed_cidr = Some(engine.target.access.ssh_allowed_cidr().await?);
@@ -161,7 +175,8 @@ impl<'a> Provisioner<'a> {
     pub async fn update_stack(&mut self, update: &StackUpdate, scope: &Scope, coverage: &mut Coverage) -> Result<()> {
         let (attempt, name) = (self.attempt, update.name.as_str());
         let (mut spec, _) = self.own_stack(name)?;
-        spec.parameters.extend(stacks::parameters(attempt, name, &update.parameters, scope)?);
+        let template = stacks::declared_template(attempt, name, scope)?;
+        spec.parameters.extend(stacks::parameters(attempt, &template, &update.parameters, scope)?);
         let expected = Expected::new(&update.expect_failure, scope)?;
         attempt.activity.enter(Phase::Provisioning(Subject::Stack));
         let updated = attempt.target().stacks.update_stack(&spec).await;

@@ -12,9 +12,11 @@ use crate::attempt::AttemptContext;
 use crate::leases::Lease;
 use crate::options::StackKey;
 use crate::shared::Made;
+use crate::zones::Wanted;
 
 pub(super) const VPC_TEMPLATE: &str = "vpc.yaml";
 pub(super) const SUBNETS_TEMPLATE: &str = "subnets.yaml";
+const NAT_ZONE: &str = "NatZoneId";
 const PUBLIC_SUBNET: &str = "PublicSubnetId";
 const PRIVATE_SUBNET: &str = "PrivateSubnetId";
 
@@ -46,26 +48,48 @@ impl Network {
 }
 
 pub(super) async fn create(attempt: &AttemptContext, second_zone: bool) -> Result<(Network, Vec<Lease>)> {
-    let (region, types) = (&attempt.region, attempt.instance_types.iter().map(String::as_str).collect::<Vec<_>>());
+    let (region, types) = (&attempt.region, attempt.wanted_types());
     let mut zones = Vec::from_iter(attempt.zone.clone());
     if zones.is_empty() {
         zones.push(attempt.engine.zones.choose(region, &types, None).await?);
     }
     if second_zone {
-        zones.push(attempt.engine.zones.choose(region, &types, Some(&zones[0])).await?);
-        if zones[0] == zones[1] {
-            return Err(Fault::new(Cause::Input, format!("no second zone of {region} offers {}", types.join(" and "))));
+        let mut second = attempt.engine.zones.choose(region, &types, Some(&zones[0])).await?;
+        let types = Wanted { others: [].into(), ..types };
+        if second == zones[0] {
+            second = attempt.engine.zones.choose(region, &types, Some(&zones[0])).await?;
         }
+        if second == zones[0] {
+            let summary = format!("no second zone of {region} offers {}", types.required.join(" and "));
+            return Err(Fault::new(Cause::Input, summary));
+        }
+        zones.push(second);
     }
     let vpc = match stacks::existing(attempt, &StackKey::Vpc).await? {
         Some(existing) => existing,
-        None => deploy(attempt, StackRequest::built_in(attempt, StackKey::Vpc, VPC_TEMPLATE, Outputs::new())?).await?,
+        None => vpc(attempt, &zones[0]).await?,
     };
     let keys = [StackKey::Subnets, StackKey::SecondSubnets];
     let subnets = try_join_all(zones.iter().zip(keys).map(|(zone, key)| subnets(attempt, key, zone, &vpc))).await?;
     let zones: Vec<_> = subnets.iter().map(|made| Outputs::clone(&made.outputs)).collect();
     let outputs = Outputs::clone(&vpc.outputs).into_iter().chain(zones[0].clone()).collect();
     Ok((Network { outputs, zones }, subnets.into_iter().chain([vpc]).filter_map(|made| made.lease).collect()))
+}
+
+/// Some zones have no NAT gateways, and nothing tells which but a refusal.
+async fn vpc(attempt: &AttemptContext, zone: &str) -> Result<Made> {
+    let (zones, region) = (&attempt.engine.zones, &attempt.region);
+    let mut candidates = zones.for_nat(region, zone).await?.into_iter().peekable();
+    loop {
+        let zone = candidates.next().unwrap_or_default();
+        let offered = [(NAT_ZONE.into(), zone.clone())].into();
+        let request = StackRequest::built_in(attempt, StackKey::Vpc, VPC_TEMPLATE, offered)?;
+        let may_move = request.parameters.contains_key(NAT_ZONE) && candidates.peek().is_some();
+        match deploy(attempt, request).await {
+            Err(fault) if fault.cause == Cause::Capacity && may_move => zones.refused_nat(region, &zone),
+            made => return made,
+        }
+    }
 }
 
 async fn subnets(attempt: &AttemptContext, key: StackKey, zone: &str, vpc: &Made) -> Result<Made> {

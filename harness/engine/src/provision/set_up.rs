@@ -7,15 +7,15 @@ use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use serde_json::json;
 use shakedown_journal::Fault;
-use shakedown_scenario::{Failing, Scope, holds, to_value};
-use shakedown_target::{Phase, Result, StackFailure, Subject, TemplateSource};
+use shakedown_scenario::{ChosenTemplate, Failing, Scope, holds, to_value};
+use shakedown_target::{Phase, Result, StackFailure, Subject};
 
 use super::expected::Expected;
 use super::network::{self, Network};
+use super::signed_files::SignedFiles;
 use super::{bucket, stacks};
 use crate::attempt::AttemptContext;
 use crate::coverage::Coverage;
-use crate::evaluation::render;
 use crate::leases::Lease;
 use crate::options::StackKey;
 use crate::shared::Made;
@@ -35,7 +35,14 @@ pub(super) type Plan<'a> = Vec<(SetUpItem<'a>, Vec<SetUpItem<'a>>)>;
 struct Product {
     names: Scope,
     leases: Vec<Lease>,
-    network: Option<Network>,
+    result: SetUpResult,
+}
+
+/// What later steps need of set-up, besides its names.
+#[derive(Default)]
+pub(super) struct SetUpResult {
+    pub network: Option<Network>,
+    pub signed: SignedFiles,
 }
 
 /// A stack that the target cannot make skips the cell here, before anything is made.
@@ -54,7 +61,8 @@ pub(super) fn plan<'a>(attempt: &'a AttemptContext, scope: &Scope, coverage: &mu
             continue;
         }
         if !is_given(attempt, name) {
-            template_of(attempt, name, || Ok(stack.template.to_string()))?;
+            let unread = || ChosenTemplate::Url(stack.template.to_string());
+            stacks::source(attempt, &stacks::declared_template(attempt, name, scope).unwrap_or_else(|_| unread()))?;
         }
         let after =
             needs.stacks.iter().map(|stack| SetUpItem::Stack(stack)).chain(built_in(needs.network, needs.bucket));
@@ -70,7 +78,7 @@ pub(super) async fn make(
     attempt: &AttemptContext,
     mut waiting: Plan<'_>,
     names: &mut Scope,
-    network: &mut Option<Network>,
+    result: &mut SetUpResult,
     coverage: &mut Coverage,
 ) -> Result<()> {
     let everywhere = attempt.resources.leases();
@@ -101,7 +109,8 @@ pub(super) async fn make(
             Ok(product) => {
                 names.merge(&product.names);
                 done.insert(item, product.leases);
-                *network = network.take().or(product.network);
+                result.network = result.network.take().or(product.result.network);
+                result.signed.extend(product.result.signed);
                 if let SetUpItem::Stack(name) = item {
                     coverage.provisioned |= !is_given(attempt, name);
                     coverage.await_reason(&attempt.scenario.stacks[name].expect_failure, Failing::Stack(name.into()));
@@ -119,15 +128,15 @@ async fn make_one(attempt: &AttemptContext, item: SetUpItem<'_>, scope: Scope, n
         SetUpItem::Network => {
             let (network, leases) = network::create(attempt, scenario.second_zone).await?;
             product.names.set("network", network.to_value());
-            (product.network, product.leases) = (Some(network), leases);
+            (product.result.network, product.leases) = (Some(network), leases);
         }
         SetUpItem::Bucket => {
-            let (name, leases) = bucket::open(attempt).await?;
-            product.names.set("bucket", to_value(json!({ "name": name, "prefix": bucket::prefix(attempt) })));
+            let (bucket, leases) = bucket::open(attempt).await?;
+            product.names.set("bucket", to_value(json!({ "name": bucket, "prefix": bucket::prefix(attempt) })));
             product.leases = leases;
             for (name, file) in &scenario.files {
-                let urls = bucket::put_file(attempt, name, &scenario.folder.join(&file.value)).await?;
-                product.names.set_key("files", name, urls);
+                let (key, stored) = bucket::put_file(attempt, name, &scenario.folder.join(&file.value)).await?;
+                product.result.signed.add(&mut product.names, name, &bucket, key, stored);
             }
         }
         SetUpItem::Stack(name) => {
@@ -152,14 +161,15 @@ async fn declared_stack(
     needs: Vec<Lease>,
 ) -> Result<Made, StackFailure> {
     let (stack, key) = (&attempt.scenario.stacks[name], StackKey::Declared(name.into()));
-    let parameters = stacks::parameters(attempt, name, &stack.parameters, scope)?;
+    let template = stacks::declared_template(attempt, name, scope)?;
+    let parameters = stacks::parameters(attempt, &template, &stack.parameters, scope)?;
     if let Some(existing) = stacks::existing(attempt, &key).await? {
         return Ok(existing);
     }
     let request = stacks::StackRequest {
         key,
         thing: stacks::shared_thing(&attempt.scenario, name),
-        template: template_of(attempt, name, || render(&stack.template, scope))?,
+        template: stacks::source(attempt, &template)?,
         uploaded: None,
         parameters,
         placeholders: stack.placeholders.clone(),
@@ -168,14 +178,6 @@ async fn declared_stack(
         needs,
     };
     stacks::create(attempt, bucket::with_large_template_uploaded(attempt, request).await?).await
-}
-
-/// What the target builds for a declared stack.
-fn template_of(attempt: &AttemptContext, stack: &str, url: impl FnOnce() -> Result<String>) -> Result<TemplateSource> {
-    match attempt.scenario.templates.get(stack) {
-        Some(template) => stacks::source(attempt, template),
-        None => attempt.target().stacks.choose_template(TemplateSource::Url(url()?), None),
-    }
 }
 
 /// Whether a flag names a stack in its place.

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use shakedown_journal::{Cause, Fault};
-use shakedown_scenario::{SiteFacts, to_value};
+use shakedown_scenario::{RegionFacts, SiteFacts, to_value};
 use shakedown_target::Result;
 
 use crate::attempt::AttemptContext;
+
+/// For a target that has none. It is also moto's.
+const NO_ACCOUNT: &str = "123456789012";
 
 /// Only what the scenario names is looked up.
 pub(super) async fn facts(attempt: &AttemptContext) -> Result<SiteFacts> {
@@ -21,7 +24,7 @@ pub(super) async fn facts(attempt: &AttemptContext) -> Result<SiteFacts> {
         tags: engine.context.tags().map(|(key, value)| (key.to_owned(), value)).into(),
         ssh_user: cell.os.as_deref().and_then(|os| engine.project.facts.ssh_user(os)).map(str::to_owned),
         capacity_reservation_framework_placement_group: for_own_type(&seats.group_names()),
-        capacity_block_id: for_own_type(&seats.blocks),
+        capacity_block_id: for_own_type(&seats.blocks.into_iter().map(|(name, block)| (name, block.id)).collect()),
         ..SiteFacts::default()
     };
     if let Some(zone) = attempt.zone.as_deref().filter(|_| scenario.needs.zone_name) {
@@ -36,4 +39,18 @@ pub(super) async fn facts(attempt: &AttemptContext) -> Result<SiteFacts> {
         site.ssh_allowed_cidr = Some(engine.target.access.ssh_allowed_cidr().await?);
     }
     Ok(site)
+}
+
+pub(super) async fn region_facts(attempt: &AttemptContext) -> Result<RegionFacts> {
+    let AttemptContext { engine, region, scenario, .. } = attempt;
+    let mut facts = RegionFacts::default();
+    if scenario.needs.zone_list {
+        let (usable, excluded) = engine.zones.of_region(region).await?;
+        (facts.zones, facts.zone_ids) = usable.into_iter().map(|zone| (zone.name, zone.id)).unzip();
+        facts.excluded_zone_ids = excluded.into_iter().map(|zone| zone.id).collect();
+    }
+    if scenario.needs.account_id {
+        facts.account_id = Some(engine.target.account.account(region).await?.unwrap_or_else(|| NO_ACCOUNT.into()));
+    }
+    Ok(facts)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use shakedown_input::Located;
 use shakedown_journal::Resource;
-use shakedown_scenario::{Scenario, Scope, Share, StackTemplate, Text};
+use shakedown_scenario::{ChosenTemplate, Scenario, Scope, Share, Text};
 use shakedown_target::{Outputs, Result, StackFailure, StackSpec, Subject, TemplateSource};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -39,7 +39,7 @@ impl StackRequest {
         Ok(Self {
             key,
             thing: SharedThing::BuiltIn(file),
-            template: source(attempt, &template)?,
+            template: source(attempt, &ChosenTemplate::File(template))?,
             uploaded: None,
             parameters: offered,
             placeholders: vec![],
@@ -54,7 +54,7 @@ impl StackRequest {
 pub(super) fn shared_thing(scenario: &Scenario, stack: &str) -> SharedThing {
     match scenario.templates.get(stack) {
         Some(template) => SharedThing::Template(digest(&template.body)),
-        None => SharedThing::Url(scenario.stacks[stack].template.to_string()),
+        None => SharedThing::Named(scenario.stacks[stack].template.to_string()),
     }
 }
 
@@ -63,23 +63,32 @@ pub(super) fn digest(text: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
 }
 
+pub(super) fn declared_template(attempt: &AttemptContext, stack: &str, scope: &Scope) -> Result<ChosenTemplate> {
+    let written = render(&attempt.scenario.stacks[stack].template, scope)?;
+    Ok(attempt.scenario.choose_template(&attempt.engine.project, stack, &written, scope)?)
+}
+
 /// What the target builds from the template.
-pub(super) fn source(attempt: &AttemptContext, template: &StackTemplate) -> Result<TemplateSource> {
+pub(super) fn source(attempt: &AttemptContext, template: &ChosenTemplate) -> Result<TemplateSource> {
     let text = |(path, body)| TemplateSource::Text { path, body };
-    let own = text((template.path.clone(), template.body.clone()));
-    attempt.target().stacks.choose_template(own, template.twin.clone().map(text))
+    let (own, twin) = match template {
+        ChosenTemplate::Url(url) => (TemplateSource::Url(url.clone()), None),
+        ChosenTemplate::File(file) => (text((file.path.clone(), file.body.clone())), file.twin.clone().map(text)),
+    };
+    attempt.target().stacks.choose_template(own, twin)
 }
 
 /// Fills in the parameters of a declared stack, and hides those that its template calls secret.
 pub(super) fn parameters(
     attempt: &AttemptContext,
-    stack: &str,
+    template: &ChosenTemplate,
     given: &IndexMap<String, Located<Text>>,
     scope: &Scope,
 ) -> Result<BTreeMap<String, String>> {
     let parameters = given.iter().map(|(key, text)| Ok((key.clone(), render(text, scope)?)));
     let parameters: BTreeMap<_, _> = parameters.collect::<Result<_>>()?;
-    for (key, declared) in attempt.scenario.templates.get(stack).iter().flat_map(|it| &it.declares.parameters) {
+    let ChosenTemplate::File(template) = template else { return Ok(parameters) };
+    for (key, declared) in &template.declares.parameters {
         if let Some(secret) = parameters.get(key).or(declared.default.as_ref()).filter(|_| declared.no_echo) {
             attempt.secrets().add(secret);
         }
@@ -115,11 +124,11 @@ pub(crate) async fn mark_region(attempt: &AttemptContext) -> Result<()> {
 
 pub(super) async fn create(attempt: &AttemptContext, request: StackRequest) -> Result<Made, StackFailure> {
     let StackRequest { key, thing, template, uploaded, parameters, placeholders, share, zone, mut needs } = request;
-    let identity = (
-        parameters.clone(),
-        placeholders.clone(),
-        if let TemplateSource::Url(url) = &template { Some(url.clone()) } else { None },
-    );
+    let content = match &template {
+        TemplateSource::Url(url) => digest(url),
+        TemplateSource::Text { body, .. } => digest(body),
+    };
+    let identity = (parameters.clone(), placeholders.clone(), Some(content));
     let template = uploaded.map_or(template, TemplateSource::Url);
     let (engine, region, short_name) = (attempt.engine.clone(), attempt.region.clone(), key.short_name().to_owned());
     let subject = if share == Share::Cell { Subject::Stack } else { Subject::SharedStack };

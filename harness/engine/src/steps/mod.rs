@@ -124,6 +124,7 @@ impl<'a> StepRunner<'a> {
     }
 
     async fn step(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
+        self.provisioner.renew_urls().await;
         let view = self.view(frame);
         let mut wanted =
             !matches!(&step.action, Action::DeleteStack(name) if self.attempt.resources.own_stack(name).is_none());

@@ -168,3 +168,50 @@ async fn two_variables_share_a_block_without_overrunning_it_and_without_one_they
         assert!(calls(&cloud, Op::Create, "reservation").is_empty());
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reserved_cell_whose_zone_refuses_its_stack_is_tried_on_seats_in_another() {
+    let cloud = unlucky(Op::Await, "store", 1, Luck::Refused(Cause::Capacity));
+    let trial = plan([cell("storage", variable("V", OnDemand, 3))]).run(&cloud).await;
+    assert_eq!((zones(&trial, 0), trial.tidy_exit()), (vec!["us-east-1-az1".into(), "us-east-1-az2".into()], 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_must_offer_the_head_nodes_type_too_unless_none_does() {
+    for place in [region(), variable("V", OnDemand, 3)] {
+        for (lacking, zone) in
+            [(&["us-east-1-az1"][..], "us-east-1-az2"), (&["us-east-1-az1", "us-east-1-az2"], "us-east-1-az1")]
+        {
+            let cloud = Cloud::calm();
+            cloud.state().not_offered = lacking.iter().map(|zone| ("t3.micro".into(), zone.to_string())).collect();
+            assert_eq!(zones(&plan([cell("cluster", place.clone())]).run(&cloud).await, 0), [zone]);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_excluded_zone_is_used_only_by_a_cell_that_names_it() {
+    let named = Place::Zone { region: REGIONS[0].into(), zone: "us-east-1-az1".into() };
+    let mut plan = plan([named, region(), variable("V", OnDemand, 3)].map(|place| cell("cluster", place)));
+    plan.options.excluded_zones = vec!["us-east-1-az1".into()];
+    let trial = plan.run(&Cloud::calm()).await;
+    assert_eq!([0, 1, 2].map(|cell| zones(&trial, cell).concat()), ["us-east-1-az1", "us-east-1-az2", "us-east-1-az2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nat_gateway_that_its_zone_refuses_goes_to_another_once_for_all_cells() {
+    let cloud = unlucky(Op::Await, "vpc", 1, Luck::Refused(Cause::Capacity));
+    let trial = plan(vec![cell("cluster", region()); 3]).run(&cloud).await;
+    assert_eq!((trial.outcomes(), trial.tidy_exit()), (vec![Outcome::Passed; 3], 0));
+    assert_eq!(calls(&cloud, Op::Create, "vpc").len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_gets_a_new_url_for_a_file_once_half_of_the_old_ones_life_is_over() {
+    for (lifetime, signings) in [(None, 0), (Some(mins(60)), 0), (Some(mins(6)), 2)] {
+        let cloud = Cloud::calm();
+        cloud.state().url_lifetime = lifetime;
+        assert_eq!(plan([cell("upload", region())]).run(&cloud).await.tidy_exit(), 0);
+        assert_eq!(calls(&cloud, Op::Look, "signature").len(), signings, "{lifetime:?}");
+    }
+}

@@ -20,7 +20,7 @@ impl Replies for SimulatedProject {
         let (nodes, text) = (&queue["ComputeResources"][0], |value: &Value| value.as_str().unwrap().to_owned());
         let subnets = cloud.state().named_in(&queue["Networking"].to_string())[0].kind.clone();
         let ThingKind::Stack { zone: Some(zone), .. } = subnets else { unreachable!("a queue is in a subnet") };
-        let class = match queue["CapacityReservationTarget"]["CapacityReservationId"].as_str() {
+        let class = match nodes["CapacityReservationTarget"]["CapacityReservationId"].as_str() {
             Some(block) => block.to_owned(),
             None => Seats::class(&text(&nodes["InstanceType"]), Platform::of_os(&text(&config["Image"]["Os"]))),
         };

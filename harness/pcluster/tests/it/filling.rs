@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use shakedown_pcluster::ParallelCluster;
-use shakedown_target::{ClusterFormat, Fill, InstallOptions};
+use shakedown_target::{BlockSeats, ClusterFormat, FileUrls, Fill, InstallOptions};
 
 fn filled(fill: &Fill, mut config: Value) -> Value {
     ParallelCluster.complete(&mut config, fill);
@@ -60,13 +60,57 @@ fn only_resources_of_the_reserved_type_join_its_placement_group() {
     assert_eq!(group(json!({}), json!({ "InstanceType": "t3.micro" })), Value::Null);
 }
 
+fn with_a_block() -> Fill {
+    Fill { blocks: [("p5.48xlarge".into(), BlockSeats { id: "cr-1".into(), count: 4 })].into(), ..Fill::default() }
+}
+
 #[test]
-fn a_queue_of_a_blocks_type_names_the_block() {
-    let fill = Fill { blocks: [("p5.48xlarge".into(), "cr-1".into())].into(), ..Fill::default() };
-    let config = filled(&fill, queue(json!({ "ComputeResources": [{ "InstanceType": "p5.48xlarge" }] })));
-    let queue = &config["Scheduling"]["SlurmQueues"][0];
-    assert_eq!(queue["CapacityType"], "CAPACITY_BLOCK");
-    assert_eq!(queue["CapacityReservationTarget"]["CapacityReservationId"], "cr-1");
+fn the_resources_of_a_blocks_type_become_static_nodes_that_fit_the_block() {
+    let flexible = json!({ "Instances": [{ "InstanceType": "p4d.24xlarge" }, { "InstanceType": "p5.48xlarge" }] });
+    let small = json!({ "InstanceType": "p5.48xlarge", "MinCount": 0, "MaxCount": 1 });
+    let config = queue(json!({ "AllocationStrategy": "lowest-price", "ComputeResources": [flexible, small] }));
+    let on_the_block = |count| {
+        let target = json!({ "CapacityReservationId": "cr-1" });
+        json!({ "InstanceType": "p5.48xlarge", "MinCount": count, "MaxCount": count, "CapacityReservationTarget": target })
+    };
+    assert_eq!(
+        filled(&with_a_block(), config)["Scheduling"]["SlurmQueues"][0],
+        json!({ "CapacityType": "CAPACITY_BLOCK", "ComputeResources": [on_the_block(2), on_the_block(1)] })
+    );
+}
+
+#[test]
+fn a_queue_that_mixes_a_blocks_type_with_another_is_refused_unless_it_asks_for_other_capacity() {
+    let resources = json!([{ "InstanceType": "p5.48xlarge" }, { "Name": "small", "InstanceType": "c5.xlarge" }]);
+    let mistake = |queue_value| ParallelCluster.block_mistake(&queue(queue_value), &["p5.48xlarge"]);
+    let said = mistake(json!({ "Name": "gpu", "ComputeResources": resources })).unwrap();
+    assert!(said.contains(r#"the queue "gpu""#) && said.contains(r#""small""#), "{said}");
+    let spot = json!({ "CapacityType": "SPOT", "ComputeResources": resources });
+    assert_eq!(mistake(spot.clone()), None);
+    assert_eq!(filled(&with_a_block(), queue(spot.clone()))["Scheduling"]["SlurmQueues"][0], spot);
+}
+
+#[test]
+fn a_url_that_may_end_gives_way_to_one_that_lasts_and_where_none_can_only_on_node_updated_changes() {
+    let file = FileUrls { s3: "s3://b/k".into(), first_https: "https://b/k?first".into() };
+    let fill = Fill { short_lived_urls: [("https://b/k?second".into(), file)].into(), ..Fill::default() };
+    let script = json!({ "Script": "https://b/k?second" });
+    let actions =
+        json!({ "OnNodeStart": { "Sequence": [script, { "Script": "https://other" }] }, "OnNodeUpdated": script });
+    let scripts = |iam: Value| {
+        let head = filled(&fill, json!({ "HeadNode": { "Iam": iam, "CustomActions": actions } }))["HeadNode"].take();
+        let (start, updated) =
+            (&head["CustomActions"]["OnNodeStart"]["Sequence"], &head["CustomActions"]["OnNodeUpdated"]);
+        json!([start[0]["Script"], start[1]["Script"], updated["Script"], head["Iam"]["S3Access"]])
+    };
+    assert_eq!(
+        scripts(json!({})),
+        json!(["s3://b/k", "https://other", "s3://b/k", [{ "BucketName": "b", "KeyName": "k" }]])
+    );
+    assert_eq!(
+        scripts(json!({ "InstanceRole": "own" })),
+        json!(["https://b/k?first", "https://other", "https://b/k?second", null])
+    );
 }
 
 #[test]

@@ -7,6 +7,9 @@ mod names;
 mod stand_ins;
 mod steps;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::json;
@@ -15,15 +18,29 @@ use shakedown_input::yaml::Node;
 use shakedown_input::{Diagnostic, Located, Location};
 use shakedown_journal::TargetKind;
 use shakedown_suite::Cell;
+use shakedown_target::NodeGroup;
 
 use self::field::Field;
 use self::names::NameCheck;
 use crate::conditions::cannot_evaluate;
 use crate::scope::{CELL_NAMES, SET_UP_NAMES};
-use crate::{Applies, Expr, Failing, Needs, Project, Scenario, Scope, SiteFacts, Source, Stack, Traced, to_value};
+use crate::{
+    Applies, ChosenTemplate, Expr, Failing, Needs, PLACEHOLDER, Project, Scenario, Scope, Source, Stack, StackTemplate,
+    Traced, to_value,
+};
 
 /// What only the `[external]` commands see.
-const EXTERNAL_NAMES: [&str; 7] = ["suite_file", "key_path", "output_dir", "suffix", "stack_names", "variant", "test"];
+const EXTERNAL_NAMES: [&str; 9] = [
+    "suite_file",
+    "key_path",
+    "output_dir",
+    "suffix",
+    "stack_names",
+    "variant",
+    "test",
+    "global_build_number",
+    "keep_failed",
+];
 /// For one cell, step files are followed until this many steps have been seen. They can multiply at each level.
 const MAX_STEPS_FOLLOWED: usize = 20_000;
 
@@ -33,8 +50,24 @@ pub struct Rehearsal {
     pub problems: Vec<Diagnostic>,
     /// The stacks that the cell needs, each with those of its parameters whose values are known.
     pub stacks: IndexMap<String, IndexMap<String, String>>,
+    /// Their templates, where those are files that are there by now.
+    pub templates: IndexMap<String, Arc<StackTemplate>>,
     /// The cluster configurations, at creation and after each update, with placeholders in them.
     pub configs: Vec<(Rendered, Node)>,
+}
+
+impl Rehearsal {
+    /// The groups of nodes of each cluster configuration.
+    pub fn node_groups(&self, project: &Project) -> impl Iterator<Item = Vec<NodeGroup>> {
+        self.configs.iter().map(|(_, config)| project.cluster_format.node_groups(&config.to_json()))
+    }
+
+    /// Every type that its clusters and its stacks' instances are known to have.
+    pub fn instance_types(&self, project: &Project) -> BTreeSet<String> {
+        let of_clusters = self.node_groups(project).flatten().flat_map(|group| group.instance_types);
+        let of_stacks = self.templates.iter().flat_map(|(name, it)| it.declares.instance_types(&self.stacks[name]));
+        of_clusters.chain(of_stacks.map(str::to_owned)).filter(|name| !name.contains(PLACEHOLDER)).collect()
+    }
 }
 
 /// Finds what the scenario needs, and the names in it that could never have a value.
@@ -158,10 +191,13 @@ impl<'a> Pass<'a> {
     }
 
     fn bind_site_facts(&mut self) {
-        let facts = match self.purpose {
-            Purpose::Names(_) => SiteFacts::default(),
-            Purpose::Cell(cell, target) => stand_ins::site_facts(self.project, cell, target),
+        let (facts, region) = match self.purpose {
+            Purpose::Names(_) => Default::default(),
+            Purpose::Cell(cell, target) => {
+                (stand_ins::site_facts(self.project, cell, target), stand_ins::region_facts(self.project, cell))
+            }
         };
+        self.scope.offer(&region, Source::Unknown);
         let mut site = Scope::default();
         site.extend(&to_value(facts));
         for (name, value) in site.names().filter_map(|name| Some((name, site.get(name)?))) {
@@ -171,20 +207,25 @@ impl<'a> Pass<'a> {
 
     fn stack(&mut self, name: &str, stack: &Located<Stack>) {
         self.check(|names, _| names.begin_stack());
-        self.value(Field::Text(&stack.template), &stack.template.location);
+        let written = self.value(Field::Text(&stack.template), &stack.template.location);
         let mut known = IndexMap::new();
         for (key, text) in &stack.parameters {
             let value = self.value(Field::Text(text), &text.location);
             known.extend((value.source != Source::Unknown).then(|| (key.clone(), value.value.to_string())));
         }
         self.expected(&stack.expect_failure, Failing::Stack(name.into()), &stack.location);
-        match &mut self.purpose {
-            Purpose::Names(names) => names.end_stack(name, stack),
-            Purpose::Cell(cell, _) => {
-                self.found.problems.extend(recorded_secrets(self.scenario, name, &known, cell));
-                self.found.stacks.insert(name.into(), known);
+        let Purpose::Cell(cell, _) = self.purpose else {
+            self.check(|names, _| names.end_stack(name, stack));
+            return;
+        };
+        if written.source != Source::Unknown {
+            let chosen = self.scenario.choose_template(self.project, name, &written.value.to_string(), &self.scope);
+            if let Some(ChosenTemplate::File(template)) = self.take(chosen) {
+                self.found.problems.extend(recorded_secrets(&template, stack, &known, cell));
+                self.found.templates.insert(name.into(), template);
             }
         }
+        self.found.stacks.insert(name.into(), known);
     }
 
     /// Walks what a condition guards. `None` is a condition that only a run can decide.
@@ -255,12 +296,11 @@ impl<'a> Pass<'a> {
 
 /// A cell is written to the journal and the reports whole, since `rerun` needs it.
 fn recorded_secrets(
-    scenario: &Scenario,
-    stack: &str,
+    template: &StackTemplate,
+    stack: &Stack,
     known: &IndexMap<String, String>,
     cell: &Cell,
 ) -> Vec<Diagnostic> {
-    let Some(template) = scenario.templates.get(stack) else { return vec![] };
     let is_recorded = |value: &String| {
         let recorded = json!([cell.test_config, cell.benchmarks, cell.variant]).to_string();
         !value.is_empty() && recorded.contains(&json!(value).to_string())
@@ -269,7 +309,7 @@ fn recorded_secrets(
     let problem = |(key, _): (&String, _)| {
         Diagnostic::new(format!("the `NoEcho` parameter `{key}` comes from the cell, which reports show"))
             .help("take it from the environment: \"{{ environ('NAME') }}\"")
-            .at(&scenario.stacks[stack].parameters[key].location)
+            .at(&stack.parameters[key].location)
     };
     known.iter().filter(|(key, value)| is_secret(key) && is_recorded(value)).map(problem).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use shakedown_journal::TargetKind;
 use shakedown_suite::{Cell, ReservationKind};
 
-use crate::{PLACEHOLDER, Project, Scope, SiteFacts, to_value};
+use crate::{PLACEHOLDER, Project, RegionFacts, Scope, SiteFacts, to_value};
 
 impl Project {
     /// The keys of `network`.
@@ -25,6 +25,17 @@ impl Project {
 fn likely_architecture(instance: &str) -> &'static str {
     let after_generation = instance.trim_start_matches(char::is_alphabetic).trim_start_matches(char::is_numeric);
     if after_generation.starts_with('g') || instance.starts_with("a1.") { "arm64" } else { "x86_64" }
+}
+
+pub(super) fn region_facts(project: &Project, cell: &Cell) -> RegionFacts {
+    let region = cell.place.regions().first().copied().unwrap_or_default();
+    let prefix = project.facts.zone_prefix(region).unwrap_or("use1");
+    RegionFacts {
+        account_id: Some("123456789012".into()),
+        zones: ('a'..='c').map(|letter| format!("{region}{letter}")).collect(),
+        zone_ids: (1..=3).map(|number| format!("{prefix}-az{number}")).collect(),
+        excluded_zone_ids: vec![],
+    }
 }
 
 pub(super) fn site_facts(project: &Project, cell: &Cell, target: TargetKind) -> SiteFacts {

@@ -15,7 +15,7 @@ fn each_region_has_its_own_slots_unless_the_run_is_sequential() {
     let demands = [plain("a", 10), plain("a", 10), plain("a", 10), plain("b", 20)];
     assert_eq!(run(&demands, &limits(2), Script::default()).start_minutes(), [0, 0, 0, 10]);
     let story = run(&demands, &Limits { sequential: true, ..limits(2) }, Script::default());
-    assert_eq!(story.start_minutes(), [0, 20, 30, 40]);
+    assert_eq!((story.order(), story.start_minutes()), (vec![0, 1, 2, 3], vec![0, 10, 20, 30]));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use shakedown_scheduler::{Demand, Finish, Limits, Verdict};
+use shakedown_scheduler::{Action, Demand, Finish, Limits, Verdict};
 use shakedown_suite::{Place, Platform, ReservationKind, ReservationPart};
 
 use crate::demands::*;
@@ -111,7 +111,11 @@ fn a_hold_never_exceeds_the_count_or_what_its_cells_can_use() {
         let story = run(&demands, &limits(rng.usize(1..9)), random_script(rng, 10, false));
         let most = count.min(seats.iter().sum());
         assert!(story.sizes.values().flatten().all(|counts| counts[0] <= most));
-        assert_eq!(story.reserves().len(), 1, "capacity was given up while cells still needed it");
+        let first_choices = story
+            .actions
+            .iter()
+            .filter(|(_, action)| matches!(action, Action::Reserve { avoid, .. } if avoid.is_empty()));
+        assert_eq!(first_choices.count(), 1, "capacity was given up while cells still needed it");
     });
 }
 

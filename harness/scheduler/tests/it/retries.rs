@@ -36,7 +36,16 @@ fn a_lack_of_capacity_is_retried_once_in_another_zone_unless_the_cell_is_tied_to
     };
     assert_eq!(zones(plain("a", 10)), [false, true]);
     assert_eq!(zones(cell(&Place::Zone { region: "a".into(), zone: "a-1".into() }, None, 10)), [false]);
-    assert_eq!(zones(cell(&count_of(3), Some(3), 10)), [false]);
+}
+
+#[test]
+fn a_reserved_cell_that_lacks_other_capacity_is_reserved_for_once_more_in_another_zone() {
+    let story = run(&[cell(&count_of(3), Some(3), 10)], &limits(1), always(Verdict::NoCapacity));
+    let avoided = story.actions.iter().filter_map(|(_, action)| match action {
+        Action::Reserve { avoid, .. } => Some(avoid.len()),
+        _ => None,
+    });
+    assert_eq!((story.order(), avoided.collect::<Vec<_>>()), (vec![0, 0], vec![0, 1]));
 }
 
 #[test]

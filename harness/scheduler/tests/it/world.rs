@@ -216,7 +216,7 @@ impl World<'_> {
     fn perform(&mut self, action: Action) {
         self.story.actions.push((self.now, action.clone()));
         match action {
-            Action::Reserve { hold, parts, regions, until } => self.reserve(hold, parts, &regions, until),
+            Action::Reserve { hold, parts, regions, until, .. } => self.reserve(hold, parts, &regions, until),
             Action::Modify { hold, counts, until } => self.modify(hold, &counts, until),
             Action::Cancel { hold: id } => {
                 let hold = self.holds.get_mut(&id).expect("cancels a hold that does not exist");

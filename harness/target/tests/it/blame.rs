@@ -47,3 +47,27 @@ fn trouble_of_the_accounts_or_awss_is_told_from_a_failure() {
         assert_eq!(Problem::in_reason(reason), problem, "{reason}");
     }
 }
+
+#[test]
+fn whatever_another_zone_may_cure_counts_as_a_lack_of_capacity() {
+    for reason in [
+        // aws-parallelcluster-node's resume.py and fleet_manager.py.
+        "(Code:LimitedInstanceCapacity)Failure when resuming nodes",
+        "(Code:Unsupported)Failure when resuming nodes",
+        "(Code:SpotMaxPriceTooLow)Failure when resuming nodes",
+        "Failed RunInstances request (1): Unsupported - The requested configuration is currently not supported.",
+        // botocore's exceptions.py.
+        "An error occurred (Unsupported) when calling the RunInstances operation",
+        // `pcluster`'s cluster_validators.py.
+        "Your requested instance type (c5.xlarge) is not supported in the Availability Zone (us-east-1e) of your",
+        // EC2's and EFS's tables of errors, and FSx as users have reported it.
+        "Nat Gateway is not available in this availability zone (Error Code: NotAvailableInZone)",
+        "(Service: Efs, Status Code: 400) UnsupportedAvailabilityZone",
+        "The requested Lustre configuration: PERSISTENT_2 is not available in this availability zone.",
+    ] {
+        assert_eq!(Problem::in_reason(reason), Problem::Capacity, "{reason}");
+    }
+    for reason in ["An error occurred (UnsupportedOperation) when calling", "Unsupported resource type"] {
+        assert_eq!(Problem::in_reason(reason), Problem::WrongAnswer, "{reason}");
+    }
+}

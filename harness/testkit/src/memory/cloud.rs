@@ -163,6 +163,10 @@ pub struct State {
     pub account: String,
     pub things: Vec<Thing>,
     pub blocks: Vec<Block>,
+    /// Each is an instance type and a zone that lacks it.
+    pub not_offered: Vec<(String, String)>,
+    /// For how long a presigned URL works, if not for the whole run.
+    pub url_lifetime: Option<Duration>,
     pub calls: Vec<Call>,
     /// By run, for the runs whose journals the promises are checked against.
     pub records: BTreeMap<String, Record>,
@@ -190,6 +194,8 @@ impl Cloud {
             account: "111111111111".into(),
             things: vec![],
             blocks: vec![],
+            not_offered: vec![],
+            url_lifetime: None,
             calls: vec![],
             records: BTreeMap::new(),
             checks: vec![],

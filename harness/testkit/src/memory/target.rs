@@ -127,6 +127,17 @@ impl MemoryTarget {
         up.await.inspect_err(|fault| self.doubt(name, fault))
     }
 
+    fn stored(&self, bucket: &str, key: &str) -> StoredObject {
+        // Loopback, since a configuration that holds it may go on to the real `pcluster`.
+        let (url, https_lifetime) = (format!("https://127.0.0.1:1/{bucket}/{key}"), self.cloud.state().url_lifetime);
+        StoredObject {
+            s3: format!("s3://{bucket}/{key}"),
+            https: format!("{url}?X-Amz-Expires=1&a=b"),
+            url,
+            https_lifetime,
+        }
+    }
+
     fn doubt(&self, name: &str, fault: &Fault) {
         if let Some(thing) = self.cloud.state().find(name) {
             thing.doubted = fault.cause != Cause::Stack;
@@ -184,7 +195,8 @@ impl Catalogue for MemoryTarget {
     }
 
     async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>> {
-        let zones = self.replies.zones(region).into_iter().map(|zone| zone.id).collect();
+        let offers = |zone: &String| !self.cloud.state().not_offered.contains(&(name.into(), zone.clone()));
+        let zones = self.replies.zones(region).into_iter().map(|zone| zone.id).filter(offers).collect();
         self.replies.instance_type(InstanceType { name: name.into(), zones, ..InstanceType::default() }).map(Some)
     }
 }
@@ -270,9 +282,11 @@ impl Objects for MemoryTarget {
             self.create(format!("object {key}"), region, prefix_of(key), ThingKind::Objects, bucket).await?;
         }
         self.cloud.state().find(prefix_of(key)).and_then(|objects| objects.contents.insert(key.into(), String::new()));
-        // Loopback, since a configuration that holds it may go on to the real `pcluster`.
-        let url = format!("https://127.0.0.1:1/{bucket}/{key}");
-        Ok(StoredObject { s3: format!("s3://{bucket}/{key}"), https: format!("{url}?X-Amz-Expires=1&a=b"), url })
+        Ok(self.stored(bucket, key))
+    }
+
+    async fn presign(&self, _: &str, bucket: &str, key: &str) -> Result<StoredObject> {
+        self.look("signature", |_| ()).await.map(|()| self.stored(bucket, key))
     }
 
     async fn head_object(&self, _: &str, _: &str, key: &str, _: Option<&str>) -> Result<()> {

@@ -47,10 +47,11 @@ steps:
       OWNER: "{{ parents[os].owner }}"
       NAME: "{{ parents[os].name }}"
       ARCHITECTURE: "{{ instance_facts.architecture }}"
+    # By the version and the date in its name. Vendors go on publishing old minor releases, whose repositories cost extra.
     run: |
       aws ec2 describe-images --owners "$OWNER" \
         --filters "Name=name,Values=$NAME" "Name=architecture,Values=$ARCHITECTURE" \
-        --query 'sort_by(Images, &CreationDate)[-1].ImageId' --output text
+        --query 'Images[].[Name, ImageId]' --output text | sort --version-sort | tail -n 1 | cut -f 2
     capture: {parent: stdout | trim}
     expect: parent.startswith("ami-")
   - render:

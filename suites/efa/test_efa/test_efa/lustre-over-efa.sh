@@ -6,7 +6,8 @@ curl --fail --location --retry 5 --output client.zip \
   https://docs.aws.amazon.com/fsx/latest/LustreGuide/samples/configure-efa-fsx-lustre-client.zip
 unzip client.zip
 # The AMI loads LNet at boot. The script's module options apply only on loading, and without them it cannot bind
-# every device.
-lustre_rmmod
+# every device. Each command fails where there is nothing for it to do, and a later step counts the devices.
+lnetctl lnet unconfigure || true
+lustre_rmmod || true
 cd configure-efa-fsx-lustre-client
 bash setup.sh

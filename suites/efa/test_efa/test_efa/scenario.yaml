@@ -60,10 +60,12 @@ steps:
     expect:
       - result.output is matching("(?i)selected provider is efa")
       - '"Out of bounds values : 0 OK" in result.output'
+  # Ranks on one node read each other's memory. Ubuntu forbids that by default, and the cookbook allows it.
   - name: shared memory transfers are enabled
+    if: os.startswith("ubuntu")
     node: compute
-    run: FI_LOG_LEVEL=warn /opt/amazon/efa/bin/fi_info -p efa
-    expect: '"SHM transfer will be disabled because of ptrace protection" not in stdout ~ stderr'
+    run: cat /proc/sys/kernel/yama/ptrace_scope
+    expect: stdout | trim == "0"
   - name: fabtests pass
     if: not region.startswith("us-iso")
     use: fabtests.yaml

@@ -1,11 +1,20 @@
 #!/bin/bash
 # Usage: patch.sh minimal|full|minimal-capped|full-capped
 # Patches the OS, and gives the newest kernel a Lustre client. The last line of output is that kernel's version.
+# /var/lib/patched-packages gets a line for each package that has a new version.
 set -euxo pipefail
 flavour=$1
 
 newest_kernel() {
   printf '%s\n' /boot/vmlinuz-[1-9]* | sed 's|.*/vmlinuz-||' | sort -V | tail -n 1
+}
+
+packages() {
+  if command -v dpkg-query >/dev/null; then
+    dpkg-query --show --showformat '${binary:Package} ${Version}\n'
+  else
+    rpm --query --all --queryformat '%{NAME}.%{ARCH} %{VERSION}-%{RELEASE}\n'
+  fi | sort
 }
 
 patch_ubuntu() {
@@ -52,10 +61,15 @@ patch_amazon_linux() {
 }
 
 read -r distribution version < <(bash -c '. /etc/os-release; echo "$ID $VERSION_ID"')
+before=$(packages)
 case $distribution in
   ubuntu) patch_ubuntu ;;
   amzn) patch_amazon_linux ;;
   *) patch_enterprise_linux ;;
 esac
+# What this script only adds or removes is no patch.
+awk 'NR == FNR { had[$1]; same[$0]; next } $1 in had && !($0 in same)' <(echo "$before") <(packages) \
+  >/var/lib/patched-packages
+[[ $(newest_kernel) == "$(uname -r)" ]] || echo "kernel $(newest_kernel)" >>/var/lib/patched-packages
 modinfo -k "$(newest_kernel)" lustre
 newest_kernel

@@ -9,8 +9,6 @@ peak_instances:
 vars:
   # minimal applies security updates, and full all. With -capped, the kernel stays one that Lustre supports.
   flavour: '{{ (test_config or {}).get("patching", "minimal") }}'
-  # Loaded on demand, or no longer a module in newer kernels: their absence says nothing.
-  lazy_modules: [tls, crc32_generic, af_packet_diag, inet_diag, tcp_diag, udp_diag]
   # If a node had one of these, it must load it again by itself.
   mandatory_modules: [efa, ena, lnet, lustre, nvidia]
 cluster:
@@ -74,6 +72,13 @@ steps:
     expect: stdout | trim == kernel
   - use: await-nodes.yaml
     with: {which: --partition=q1, states: [idle]}
+  # An AMI so new that nothing is to be patched shows nothing. Give `--custom-ami` an older one.
+  - name: something was patched on the {{ role }} node
+    for_each: '["head", "login", "compute"]'
+    as: role
+    node: "{{ role }}"
+    run: cat /var/lib/patched-packages
+    expect: stdout | lines != []
 
   - name: it still works
     use: workload.yaml

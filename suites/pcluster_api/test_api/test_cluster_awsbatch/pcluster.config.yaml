@@ -9,7 +9,6 @@ HeadNode:
   Iam:
     S3Access:
       - BucketName: {{ bucket.name }}
-  # So many URLs that the API answers within its 30 s only if it checks them side by side.
   CustomActions:
 {% for action in ["OnNodeStart", "OnNodeConfigured"] %}
     {{ action }}:

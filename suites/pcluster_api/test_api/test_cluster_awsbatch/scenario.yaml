@@ -4,7 +4,7 @@ estimate: 1h
 peak_instances: 4
 vars:
   # The newest release has no AWS Batch.
-  version: '{{ (test_config or {}).get("version", "3.13.2") }}'
+  version: '{{ (test_config or {}).get("version", "3.15.0") }}'
   domain: '{{ "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com" }}'
 files:
   first: action.sh

@@ -1,10 +1,11 @@
 description: A Slurm cluster is created, updated, stopped and deleted through the API.
-requires: target_has.internet and scheduler == "slurm"
+# The last release for ubuntu2004 makes Lambda functions with Python 3.9, which AWS is closing.
+requires: target_has.internet and scheduler == "slurm" and (os != "ubuntu2004" or "version" in (test_config or {}))
 estimate: 1h
 peak_instances: 3
 vars:
-  # The newest release has dropped the older OSes.
-  default_version: '{{ "3.13.2" if os in ["alinux2", "ubuntu2004"] else "3.16.1" }}'
+  # The newest release has dropped alinux2.
+  default_version: '{{ "3.15.0" if os == "alinux2" else "3.16.1" }}'
   version: '{{ (test_config or {}).get("version", default_version) }}'
   domain: '{{ "amazonaws.com.cn" if partition == "aws-cn" else "amazonaws.com" }}'
 files:
@@ -16,6 +17,9 @@ stacks:
     parameters:
       BucketName: "{{ bucket.name }}"
     share: region
+  slow:
+    template: slow-site.yaml
+    share: region
   api:
     template: >-
       https://{{ region }}-aws-parallelcluster.s3.{{ region }}.{{ domain }}/parallelcluster/{{ version }}/api/parallelcluster-api.yaml
@@ -24,6 +28,20 @@ stacks:
       ParallelClusterFunctionAdditionalPolicies: "{{ stacks.reader.PolicyArn }}"
     share: region
 steps:
+  - render_cluster: {config: slow-scripts.config.yaml}
+    capture: {config: result}
+  # Twenty URLs take 2 s each, and the gateway waits for 29 s. The one that is missing shows that they were fetched.
+  - name: the API checks slow scripts side by side
+    use: api/call.yaml
+    with:
+      method: POST
+      query: {dryrun: "true"}
+      body: {clusterName: "{{ unique }}", clusterConfiguration: "{{ config }}"}
+      statuses: [412]
+    capture:
+      about_urls: result.json.validationMessages | selectattr("type", "matching", "UrlValidator") | map(attribute="message") | list
+    expect: about_urls | select("matching", "/missing") | list | length == 1
+
   - render_cluster: {config: pcluster.config.yaml, vars: {max_count: 1}}
     capture: {config: result}
   - name: create the cluster

@@ -20,10 +20,11 @@ steps:
         as: fs
         env: {DIR: "{{ fs.dir }}"}
         steps:
+          # Since efs-utils 2, every mount goes through a local proxy, whose configuration is named after the folder.
           - name: "{{ fs.dir }} goes through the TLS tunnel"
             if: '"tls" in fs.options'
-            run: findmnt --noheadings --output SOURCE --mountpoint "$DIR"
-            expect: stdout | trim == "127.0.0.1:/"
+            run: pgrep --list-full --full "stunnel-config[.]fs-[0-9a-f]+[.]${DIR#/}[.][0-9]+"
+            expect: stdout is matching("efs-proxy .* --tls|/stunnel5? ")
           - name: the mount helper logged {{ fs.dir }}
             run: sudo cat /var/log/amazon/efs/mount.log
             expect: stdout is matching("Successfully mounted.* " ~ fs.dir ~ "$")

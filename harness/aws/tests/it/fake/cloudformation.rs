@@ -17,6 +17,8 @@ pub struct Plan {
     /// How the next creation or update fails.
     pub failure: Option<Failure>,
     pub outputs: Vec<(&'static str, &'static str)>,
+    /// When its mount target is made.
+    pub mount_target: Option<f64>,
     pub obstacle: Option<Obstacle>,
     /// The name of a bucket that its deletion skips.
     pub retains: Option<&'static str>,
@@ -182,6 +184,27 @@ impl World {
                     })
                 };
                 Ok(json!({"StackEvents": {"member": page.iter().map(member).collect::<Value>()}, "NextToken": next}))
+            }
+            ("ListStackResources", Some(index)) => {
+                let made = self.stacks[index].plan.mount_target.map(date);
+                let resource =
+                    made.map(|made| json!({"ResourceType": "AWS::EFS::MountTarget", "LastUpdatedTimestamp": made}));
+                Ok(json!({"StackResourceSummaries": {"member": resource}}))
+            }
+            ("DescribeEvents", Some(_)) => {
+                let event = |operation, at, mode, reason| {
+                    json!({
+                        "OperationId": operation, "Timestamp": date(at), "EventType": "VALIDATION_ERROR",
+                        "LogicalResourceId": "Bucket", "ResourceType": "AWS::S3::Bucket", "ValidationFailureMode": mode,
+                        "ValidationStatusReason": reason, "ValidationPath": "/Resources/Bucket/Properties",
+                    })
+                };
+                let events = [
+                    event("earlier", 1.0, "FAIL", "Resource of type 'AWS::S3::Bucket' already exists."),
+                    event("last", 2.0, "WARN", "The bucket is not empty."),
+                    event("last", 2.0, "FAIL", "Unsupported property [Misspelt]"),
+                ];
+                Ok(json!({"OperationEvents": {"member": events}}))
             }
             ("UpdateStack", Some(index)) => self.update(index, call),
             ("CancelUpdateStack", Some(index)) => {

@@ -1,7 +1,10 @@
 //! A model of AWS behind the real SDK clients, on tokio's clock: with delays, throttling, lag and lost replies.
+//!
+//! Its shapes, codes and messages follow the API models that the SDK crates are made from, and their documentation.
 
 mod cloudformation;
 mod ec2;
+mod iam;
 mod storage;
 mod wire;
 
@@ -24,6 +27,7 @@ use tokio::time::{Instant, sleep};
 
 pub use self::cloudformation::{Failure, Obstacle, Plan, Stack};
 pub use self::ec2::Reservation;
+pub use self::iam::Rule;
 pub use self::storage::FileSystem;
 pub use self::wire::Call;
 use self::wire::{Answer, refuse};
@@ -75,6 +79,10 @@ pub struct World {
     /// How many versions each bucket holds.
     pub buckets: HashMap<String, usize>,
     pub file_systems: HashMap<String, FileSystem>,
+    /// The region of each bucket that is not where it is asked for.
+    pub bucket_regions: HashMap<String, &'static str>,
+    /// What the caller's policies make of an action, where they do not simply allow it.
+    pub policy: HashMap<&'static str, Rule>,
     tokens: HashMap<(String, String), (f64, f64)>,
 }
 
@@ -113,8 +121,14 @@ impl World {
             ("cloudformation", _) => self.cloudformation(call),
             ("ec2", _) => self.ec2(call),
             ("sts", "GetCallerIdentity") => {
-                Ok(json!({"Account": if in_session { "222222222222" } else { "111111111111" }}))
+                let (account, who) = if in_session {
+                    ("222222222222", "assumed-role/tests/session")
+                } else {
+                    ("111111111111", "user/tester")
+                };
+                Ok(json!({"Account": account, "Arn": format!("arn:aws:sts::{account}:{who}")}))
             }
+            ("iam", _) => self.iam(call),
             ("sts", "AssumeRole") => {
                 let key = format!("ROLEKEY{:04}", self.sessions.len());
                 self.sessions.insert(key.clone(), self.now + 3600.0);
@@ -209,7 +223,13 @@ impl HttpConnector for Cloud {
             let call = Call::new(&request, cloud.now());
             let answer = cloud.world().serve(&call);
             sleep(LATENCY).await;
-            answer.map(|answer| call.reply(answer)).ok_or_else(|| ConnectorError::io("connection reset".into()))
+            let bucket_region = cloud.world().bucket_regions.get(call.bucket()).copied();
+            let reply = |answer| {
+                let mut reply = call.reply(answer);
+                bucket_region.inspect(|region| drop(reply.headers_mut().insert("x-amz-bucket-region", *region)));
+                reply
+            };
+            answer.map(reply).ok_or_else(|| ConnectorError::io("connection reset".into()))
         })
     }
 }

@@ -18,7 +18,14 @@ impl World {
     pub(super) fn storage(&mut self, call: &Call) -> Answer {
         let now = self.now;
         if call.service == "s3" {
-            let versions = self.buckets.get_mut(call.url.path().trim_matches('/')).unwrap();
+            if self.bucket_regions.get(call.bucket()).is_some_and(|region| *region != call.region) {
+                return refuse(301, "PermanentRedirect", "The bucket must be addressed using the specified endpoint.");
+            }
+            let versions = self.buckets.get_mut(call.bucket()).unwrap();
+            if ["PUT", "HEAD"].contains(&call.action.as_str()) {
+                *versions += usize::from(call.action == "PUT");
+                return Ok(json!({}));
+            }
             if call.action == "POST" {
                 *versions -= call.body.matches("<VersionId>").count();
                 return Ok(json!({"DeleteResult": {}}));

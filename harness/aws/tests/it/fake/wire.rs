@@ -44,6 +44,10 @@ impl Call {
         self.fields.get(field).map_or("", String::as_str)
     }
 
+    pub fn bucket(&self) -> &str {
+        self.url.path().split('/').nth(1).unwrap_or_default()
+    }
+
     pub fn list(&self, prefix: &str) -> Vec<&str> {
         (1..).map_while(|n| self.fields.get(&format!("{prefix}.{n}")).map(String::as_str)).collect()
     }

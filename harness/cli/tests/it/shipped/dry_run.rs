@@ -4,6 +4,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
+use shakedown_pcluster::ParallelCluster;
+use shakedown_target::{BlockSeats, ClusterFormat, Fill};
 use shakedown_testkit::Moto;
 
 use super::play::play;
@@ -65,4 +67,23 @@ fn pcluster_accepts_every_rendered_configuration() {
             assert!(reply.contains(ACCEPTED), "{program} answered {reply}\nto {configuration}");
         }
     }
+}
+
+#[test]
+fn pcluster_accepts_a_flexible_and_dynamic_resource_once_it_is_put_on_a_capacity_block() {
+    let resource = json!({ "Name": "gpu", "Instances": [{ "InstanceType": "p5.48xlarge" }], "MaxCount": 8 });
+    let queue = json!({ "Name": "queue", "AllocationStrategy": "lowest-price", "ComputeResources": [resource] });
+    let mut config = json!({
+        "Image": { "Os": "alinux2023" },
+        "HeadNode": { "InstanceType": "c5.xlarge" },
+        "Scheduling": { "Scheduler": "slurm", "SlurmQueues": [queue] },
+    });
+    let (subnet, block) = (Some("subnet-0".to_owned()), BlockSeats { id: "cr-0000000000000000b".into(), count: 2 });
+    let blocks = [("p5.48xlarge".into(), block)].into();
+    ParallelCluster.complete(
+        &mut config,
+        &Fill { public_subnet: subnet.clone(), private_subnet: subnet, blocks, ..Fill::default() },
+    );
+    let replies = dry_run("pcluster", &[config]);
+    assert!(replies[0].contains(ACCEPTED), "{replies:?}");
 }

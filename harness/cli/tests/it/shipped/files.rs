@@ -60,7 +60,7 @@ fn every_scenario_is_in_a_suite_file_and_runs_on_one_machine_or_has_scripted_rep
     let listed = &tests_of(&project, "configs/nightly.yaml") | &on_one_machine;
     assert_eq!(&scripted | &on_one_machine, listed);
     let scenarios = files_in(&repository().join("suites")).into_iter().filter(|path| path.ends_with("scenario.yaml"));
-    assert_eq!(scenarios.count(), listed.len());
+    assert_eq!(scenarios.count(), listed.len() + tests_of(&project, "configs/first-run.yaml --target aws").len());
 }
 
 #[test]

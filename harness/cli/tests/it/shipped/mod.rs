@@ -6,8 +6,8 @@ mod play;
 mod podman;
 mod script;
 mod scripted;
+mod scripts;
 mod stand_in;
-mod undo;
 
 use std::path::Path;
 

@@ -19,6 +19,9 @@ Resources:
   Vpc:
     Type: AWS::EC2::VPC
     Properties: {CidrBlock: 10.0.0.0/16}
+  SecondBlock:
+    Type: AWS::EC2::VPCCidrBlock
+    Properties: {VpcId: !Ref Vpc, CidrBlock: 10.1.0.0/16}
   Dhcp:
     Type: AWS::EC2::DHCPOptions
     Properties: {DomainName: example.internal}

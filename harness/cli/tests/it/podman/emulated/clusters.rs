@@ -17,8 +17,7 @@ fn check_out_the_node_package(project: &Project) {
 
 #[test]
 fn a_shipped_scenario_passes_and_a_fault_in_the_working_trees_node_package_turns_it_red() {
-    const RUN: &str =
-        "run -c configs/pr.yaml '*test_static_node_is_replaced*' --target emulated --custom-node-url node";
+    const RUN: &str = "run -c configs/pr.yaml '*test_static_node_is_replaced*' --target emulated --custom-node-url node --show-output";
     const DAEMON: &str = "node/src/slurm_plugin/clustermgtd.py";
     let project = Project::shipped();
     check_out_the_node_package(&project);
@@ -89,4 +88,32 @@ fn a_package_or_a_cli_that_is_not_there_is_refused_before_anything_is_made() {
         .exits(2)
         .says("venv/bin/pcluster");
     assert!(!project.root().join("reports").exists());
+}
+
+#[test]
+fn a_static_node_that_cannot_be_launched_ends_a_creation_and_a_wait_for_it_as_a_lack_of_capacity() {
+    let project = example();
+    let config = "suites/example/test_cluster/test_job/pcluster.config.yaml";
+    let text = project.read(config);
+    let (head, rest) = text.split_once("Scheduling").unwrap();
+    project.write(config, format!("{head}Scheduling{}", rest.replace("{{ instance }}", "c5.large")));
+    let scenario = r#"
+variants: {when: [before, after]}
+steps:
+  - {if: when == "before", capacity: {instance_type: c5.large, available: false}}
+  - create_cluster: {config: pcluster.config.yaml}
+  - capacity: {instance_type: c5.large, available: false}
+  - run: sudo scontrol update nodename=queue-st-compute-1 state=down reason=test
+  - {run: srun true, timeout: 20s}
+"#;
+    // In a zone of its own, so that it is not tried again in another.
+    project
+        .write(EXAMPLE, scenario)
+        .run("run example/test_cluster.py::test_job -r use1-az1 -i c5.xlarge -o alinux2023 -s slurm --target emulated")
+        .exits(3);
+    let faults = faults(&project);
+    let is_short = |(_, cause, why): &(_, Cause, String)| {
+        *cause == Cause::Capacity && why.contains("InsufficientInstanceCapacity")
+    };
+    assert!(faults.len() == 2 && faults.iter().all(is_short), "{faults:?}");
 }

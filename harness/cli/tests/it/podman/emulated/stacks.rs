@@ -131,3 +131,12 @@ fn a_signal_leaves_nothing_and_sigkill_nothing_after_clean() {
         assert_eq!(leftovers(&project), "", "{signal:?} at {stage}");
     }
 }
+
+#[test]
+fn the_first_runs_stacks_and_file_system_pass() {
+    let project = Project::shipped();
+    project
+        .run("run '*stacks*' '*file_system*' -c configs/first-run.yaml --target emulated --sequential")
+        .exits(0)
+        .says("2 passed");
+}

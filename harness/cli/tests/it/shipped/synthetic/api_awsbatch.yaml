@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: aws-parallelcluster's api/spec/openapi, and the AWS Batch API's reference.
 test: pcluster_api/test_api.py::test_cluster_awsbatch
 cell: {regions: eu-west-1, instances: c5.xlarge, oss: alinux2, schedulers: awsbatch}
 facts:
@@ -7,7 +8,7 @@ facts:
   compute_ids: '["i-spot-1", "i-spot-2"] if since("POST https") > 800 else []'
 cases:
   - name: healthy, with instances that outlive the fleet
-    calls: [parallelcluster/3.13.2/api, '"DesiredvCpus":12,"MaxvCpus":16']
+    calls: [parallelcluster/3.15.0/api, '"DesiredvCpus":12,"MaxvCpus":16']
     never_calls: [OnNodeUpdated]
   - name: the creation fails
     facts: {ending: '"FAILED"'}

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: aws-parallelcluster's api/infrastructure, and the AWS CLI's reference for Lambda and API Gateway.
 test: pcluster_api/test_api_infrastructure.py::test_api_infrastructure_with_default_parameters
 cell: {regions: eu-west-1}
 facts:

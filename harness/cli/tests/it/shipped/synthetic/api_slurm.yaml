@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: aws-parallelcluster's api/spec/openapi and validators/s3_validators.py.
 test: pcluster_api/test_api.py::test_cluster_slurm
 cell: {regions: eu-west-1, instances: c5.xlarge, oss: alinux2023, schedulers: slurm}
 facts:
@@ -7,17 +8,26 @@ facts:
   compute_ids: >-
     [] if since("PATCH https") > 90 else ["i-ondemand1-a", "i-ondemand2-a"] if since("DELETE https") < 30
     else ["i-ondemand1-b"] if since("DELETE https") < 120 else ["i-ondemand1-b", "i-ondemand2-b"]
+  fetched: '"https://127.0.0.1:1/OnNodeConfigured/missing"'
+replies:
+  - {to: create-stack slow-site.yaml, json: '{Url: "https://127.0.0.1:1"}'}
+  - to: dryrun=true
+    code: 412
+    json: "{validationMessages: [{type: AsyncTimedUrlValidator, message: 'The url {{ fetched }} causes HTTPError'}]}"
 cases:
   - name: healthy
     calls: [parallelcluster/3.16.1/api, policy/reader, '"status":"STOP_REQUESTED"']
   - name: healthy on an OS that needs an older API
     cell: {oss: alinux2}
-    calls: [parallelcluster/3.13.2/api]
+    calls: [parallelcluster/3.15.0/api]
   - name: a warning of another kind is no failure
     facts: {validation_messages: '[{"type": "KeyPairValidator"}]'}
-  - name: checking the scripts outlasts the gateway's patience
-    replies: [{to: POST https, code: 504, json: "{message: Endpoint request timed out}"}]
-    fails: {step: "the API accepts it, and finds every script in time", saying: "504"}
+  - name: the scripts are checked one after another
+    replies: [{to: dryrun=true, code: 504, json: "{message: Endpoint request timed out}"}]
+    fails: {step: the API checks slow scripts side by side, saying: "504"}
+  - name: the scripts are not checked at all
+    replies: [{to: dryrun=true, code: 412, json: "{validationMessages: []}"}]
+    fails: {step: the API checks slow scripts side by side, saying: about_urls}
   - name: a script's check times out
     facts: {validation_messages: '[{"type": "AsyncTimedUrlValidator"}]'}
     fails: {step: "the API accepts it, and finds every script in time", saying: AsyncTimedUrlValidator}

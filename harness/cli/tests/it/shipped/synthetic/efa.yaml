@@ -1,11 +1,12 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: lnetctl's and lspci's manuals, EC2's API reference, fabtests' JUnit and NCCL's log.
 test: efa/test_efa.py::test_efa
 cell: {regions: usw2-az4, instances: trn1.32xlarge, oss: ubuntu2404, schedulers: slurm}
 facts:
   # Whether the cluster was told to set Lustre up for EFA.
   set_up: config and config.Scheduling.SlurmQueues[0].CustomActions is defined
   # With LNet still loaded, AWS's script binds at most two devices.
-  unloaded: '"\\nlustre_rmmod\\n" in latest("put-object").split("bash setup.sh") | first'
+  unloaded: '"unconfigure || true\\nlustre_rmmod" in latest("put-object").split("bash setup.sh") | first'
   devices: '{"trn1.32xlarge": 8 if unloaded else 2, "p5.48xlarge": 8}.get(instance, 1) if set_up else 0'
   # The messages that the write adds.
   over_efa: 4096 if devices else 0
@@ -23,7 +24,7 @@ replies:
       {% for id in ["i-1", "i-2"] %}
       - {InstanceId: {{ id }}, ImageId: ami-1, NetworkInterfaces: [{% for kind in interfaces %}{InterfaceType: {{ kind }} }, {% endfor %}]}
       {% endfor %}
-  - {to: fi_info, text: "provider: efa\n"}
+  - {to: ptrace_scope, text: "0\n"}
   - {to: install-fabtests.sh}
   - {to: report.xml, text: '<testsuite errors="0" failures="0">{{ fabtests }}</testsuite>'}
   - {to: sudo cat "$LOG", text: "10:00:00 - [slurm_plugin] - ERROR - Error in CreateFleet request: InsufficientInstanceCapacity\n"}
@@ -100,7 +101,7 @@ cases:
     edits: [{file: scenario.yaml, from: '"c5n", ', to: ""}]
     fails: {step: LNet has bound the EFA devices, saying: exited 1}
   - name: setting up with LNet loaded binds too few devices
-    edits: [{file: lustre-over-efa.sh, from: "lustre_rmmod\n", to: ""}]
+    edits: [{file: lustre-over-efa.sh, from: "lustre_rmmod || true\n", to: ""}]
     fails: {step: LNet has bound the EFA devices, saying: efa_1}
   - name: expecting the two documented devices fails a healthy trn1
     edits: [{file: scenario.yaml, from: "  devices_bound:\n", to: "  devices_bound:\n    trn1.32xlarge: 2\n"}]
@@ -144,8 +145,8 @@ cases:
     facts: {nccl_provider: '"tcp"'}
     fails: {step: NCCL runs over EFA, saying: provider is tcp}
   - name: ptrace protection is on
-    replies: [{to: fi_info, text: "SHM transfer will be disabled because of ptrace protection.\n"}]
-    fails: {step: shared memory transfers are enabled, saying: ptrace}
+    replies: [{to: ptrace_scope, text: "1\n"}]
+    fails: {step: shared memory transfers are enabled, saying: 'stdout = "1'}
   - name: a fabtest fails
     facts: {fabtests: "'<testcase name=\"a\"><failure message=\"timeout\"/></testcase>'"}
     fails: {step: "some ran, and none failed", saying: timeout}

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: the cookbook's health_check_manager.py and gpu_health_check.sh, and Slurm's manuals.
 test: health_checks/test_gpu_health_checks.py::test_cluster_with_gpu_health_checks
 cell:
   regions: g4dn_xlarge_CAPACITY_RESERVATION_4_INSTANCES_1_HOURS_NOPG_alinux2023

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: efs-utils' mount helper, the cookbook's efs resource, and awsbatch-cli.
 test: storage/test_efs.py::test_multiple_efs
 cell:
   regions: c5_xlarge_CAPACITY_RESERVATION_4_INSTANCES_3_HOURS_NOPG_alinux2023
@@ -13,7 +14,7 @@ replies:
   - {to: create-stack efs.yaml, json: "{PlainFileSystemId: fs-00000000, TlsFileSystemId: fs-00000001, IamFileSystemId: fs-00000002}"}
   - {to: aws ec2 describe-subnets, text: "zone-1\nzone-0\n"}
   - {to: findmnt --mountpoint}
-  - {to: --output SOURCE, text: "{{ '127.0.0.1' if tls else 'fs-00000000.efs.us-west-2.amazonaws.com' }}:/\n"}
+  - {to: pgrep, text: "7 /usr/bin/efs-proxy /var/run/efs/stunnel-config.fs-0.{{ env.DIR[1:] }}.20049{{ ' --tls' if tls else '' }}\n"}
   - to: mount.log
     text: |
       {% for storage in config.SharedStorage %}
@@ -43,7 +44,7 @@ cases:
     never_calls: [reboot, existing_efs_mount_dir_1, queue-1]
   - name: a TLS mount is plain
     facts: {tls: "false"}
-    fails: {step: /existing_efs_mount_dir_1 goes through the TLS tunnel, saying: amazonaws.com}
+    fails: {step: /existing_efs_mount_dir_1 goes through the TLS tunnel, saying: efs-proxy}
   - name: the mount helper logged only a folder with a similar name
     replies: [{to: mount.log, if: env.DIR == "/shared", text: "Successfully mounted fs-0 at /opt/parallelcluster/shared\n"}]
     fails: {step: the mount helper logged /shared, saying: /opt/parallelcluster/shared}

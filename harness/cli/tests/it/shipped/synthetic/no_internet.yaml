@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: the AWS CLI's reference for describe-images.
 test: createami/test_createami.py::test_build_image_no_internet
 cell: {regions: g4dn_2xlarge_CAPACITY_RESERVATION_1_INSTANCES_3_HOURS_NOPG_ubuntu2404, instances: g4dn.2xlarge, oss: ubuntu2404}
 replies:
@@ -16,8 +17,8 @@ cases:
     cell: {oss: ubuntu2204}
     calls: [Deep Learning, 'NvidiaSoftware:\n      Enabled: false\n    LustreClient:\n      Enabled: true']
   - name: the vendor has no such AMI
-    replies: [{to: aws ec2 describe-images, text: "None\n"}]
-    fails: {step: find the vendor's newest AMI, saying: None}
+    replies: [{to: aws ec2 describe-images, text: ""}]
+    fails: {step: find the vendor's newest AMI, saying: ami-}
   - name: the build is refused
     replies: [{to: pcluster build-image, code: 1, json: "{message: Invalid image configuration.}"}]
     fails: {step: start the build, saying: Invalid image configuration}

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: the manuals of modprobe and rpm, CUDA's deviceQuery, and pcluster's describe-cluster.
 test: patching/test_patching.py::test_patching_cluster
 cell:
   regions: g4dn_8xlarge_CAPACITY_RESERVATION_1_INSTANCES_4_HOURS_NOPG_rhel8
@@ -32,6 +33,7 @@ replies:
   - {to: /proc/modules, text: "{% for module in modules if not (patched and module in absent) %}{{ module }}\n{% endfor %}"}
   - {to: sudo modprobe, text: "{% for module in env.MODULES.split() if module in broken %}{{ module }}\n{% endfor %}"}
   - {to: sudo bash patch.sh, text: "Complete!\n4.18.0-553.2.1.el8_10.x86_64\n"}
+  - {to: patched-packages, text: "openssl.x86_64 1.1.1k-14.el8_10\n"}
   - {to: uname, text: "{{ kernel }}\n"}
 cases:
   - name: healthy
@@ -40,16 +42,15 @@ cases:
     replies:
       - to: aws cloudformation get-template
         json: "Resources: {HeadNodeLaunchTemplate: {Properties: {LaunchTemplateData: {ImageId: ami-0000000000000000a} } } }"
-  - name: lazy modules are tolerated, also one that the new kernel lacks
-    facts: &lazy {absent: '["tls", "tcp_diag", "overlay", "crc32_generic"]', broken: '["crc32_generic"]'}
+  - name: modules that are loaded on demand are tolerated
+    facts: &lazy {absent: '["tls", "tcp_diag", "overlay"]'}
   - name: comparing the lists takes them for lost
     facts: *lazy
     edits: [{file: lost-modules.yaml, from: 'missing | select("in", mandatory_modules) | list', to: missing}]
     fails: {step: no node has lost a kernel module, saying: overlay}
-  - name: loading them first still takes crc32_generic for lost
-    facts: *lazy
-    edits: [{file: lost-modules.yaml, from: " | difference(lazy_modules)", to: ""}]
-    fails: {step: no node has lost a kernel module, saying: crc32_generic}
+  - name: nothing was there to patch
+    replies: [{to: patched-packages, if: node == "login", text: ""}]
+    fails: {step: something was patched on the login node, saying: stdout}
   - name: a module can no longer be loaded
     facts: {absent: '["tls", "gdrdrv"]', broken: '["gdrdrv"]'}
     fails: {step: no node has lost a kernel module, saying: gdrdrv}

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: the cookbook's custom_action_executor.py, and pcluster's cluster_resources.py.
 test: create/test_create.py::test_cluster_creation_with_problematic_preinstall_script
 cell: {regions: eu-west-1, instances: m6g.xlarge, oss: alinux2023, schedulers: slurm}
 facts:

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: aws-parallelcluster's api/spec/openapi.
 # The ParallelCluster API, with one cluster. Each operation takes ten minutes.
 facts:
   deleted: count("DELETE https") and "/instances" not in latest("DELETE https")
@@ -13,7 +14,7 @@ facts:
   head_ids: '["i-head"]'
   compute_ids: "[]"
 undoes:
-  POST https: aws cloudformation delete-stack
+  rollbackOnFailure: aws cloudformation delete-stack
 replies:
   - {to: create-stack bucket-reader.yaml, json: '{PolicyArn: "arn:aws:iam::123456789012:policy/reader"}'}
   - to: /api/parallelcluster-api.yaml

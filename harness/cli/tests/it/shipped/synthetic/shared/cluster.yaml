@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: pcluster's API models, and the manuals of sinfo, squeue and scontrol.
 # A healthy account, cluster and Slurm. A scenario's own file comes first.
 facts:
   job_state: '"COMPLETED"'

@@ -1,4 +1,5 @@
-# SYNTHETIC: invented from documentation, and never recorded from AWS.
+# SYNTHETIC: invented, and never recorded from AWS.
+# Their source: pcluster's image_operations_controller.py.
 # An image build that takes an hour.
 facts:
   image_status: '"BUILD_COMPLETE"'

@@ -1,4 +1,4 @@
-//! The `undo` scripts, run by bash with the real CLIs against moto.
+//! Steps' scripts, run by bash: with the real CLIs against moto, or with programs that stand in for them.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -96,19 +96,10 @@ fn an_image_that_was_never_built_counts_as_removed() {
 
 /// moto has no Image Builder. These programs log their verb, and `describe-image` gives each synthetic status in turn.
 fn remove_image(statuses: &[&str]) -> (Ran, Vec<String>) {
-    let project = Project::new();
+    let pcluster = "[[ $1 == describe-image ]] || exec echo $1 >> log\nhead -n 1 replies\nsed -i 1d replies";
+    let project = with_programs(&[("pcluster", pcluster), ("aws", "echo $2 >> log"), ("sleep", "")]);
     let replies = statuses.iter().map(|status| format!("{{\"imageBuildStatus\": \"{status}\"}}\n"));
     project.write("replies", replies.collect::<String>() + "No image or stack associated with it\n");
-    project.write(
-        "bin/pcluster",
-        "#!/bin/bash\n[[ $1 == describe-image ]] || exec echo $1 >> log\nhead -n 1 replies\nsed -i 1d replies",
-    );
-    project.write("bin/aws", "#!/bin/bash\necho $2 >> log").write("bin/sleep", "#!/bin/bash\n");
-    for program in ["pcluster", "aws", "sleep"] {
-        std::fs::set_permissions(project.root().join("bin").join(program), PermissionsExt::from_mode(0o755)).unwrap();
-    }
-    let path = format!("{}/bin:{}", project.root().display(), std::env::var("PATH").unwrap());
-    let project = project.env([("PATH", path)]);
     let ran = Recorded::of("no_internet", "delete-image").run(&project);
     (ran, project.read("log").lines().map(str::to_owned).collect_vec())
 }
@@ -123,4 +114,40 @@ fn a_build_in_progress_is_cancelled_and_then_deleted() {
 #[test]
 fn an_image_that_stays_is_a_leak() {
     remove_image(&["DELETE_FAILED"; 200]).0.exits(1).says("is still there");
+}
+
+/// A project in which these shell scripts are programs.
+fn with_programs(programs: &[(&str, &str)]) -> Project {
+    let project = Project::new();
+    for (name, script) in programs {
+        project.write(name, format!("#!/bin/bash\n{script}\n"));
+        std::fs::set_permissions(project.root().join(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let path = format!("{}:{}", project.root().display(), std::env::var("PATH").unwrap());
+    project.env([("PATH", path)])
+}
+
+/// The names have the form that Red Hat documents for its images.
+#[test]
+fn the_parent_image_is_the_newest_of_the_highest_release() {
+    let images = [
+        "9.4.0_HVM-20261220 ami-old",
+        "9.10.0_HVM-20261201 ami-best",
+        "9.10.0_HVM-20261101 ami-a",
+        "9.8.0_HVM-20261215 ami-b",
+    ];
+    let project =
+        with_programs(&[("aws", &format!("printf 'RHEL-%s-x86_64-0-Hourly2-GP3\\t%s\\n' {}", images.join(" ")))]);
+    assert_eq!(Recorded::of("no_internet", "describe-images").run(&project).exits(0).stdout, "ami-best\n");
+}
+
+#[test]
+fn a_module_that_the_new_kernel_lacks_is_not_lost_and_one_that_does_not_load_is() {
+    let path = repository().join("suites/patching/test_patching/test_patching_cluster/lost-modules.yaml");
+    let file = yaml::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap().to_json();
+    let env = [("MODULES".into(), "gone lazy broken".into())].into();
+    let step = Recorded { script: file["steps"][1]["run"].as_str().unwrap().into(), env };
+    let project =
+        with_programs(&[("sudo", "\"$@\""), ("modinfo", "[[ $1 != gone ]]"), ("modprobe", "[[ $1 == lazy ]]")]);
+    assert_eq!(step.run(&project).exits(0).stdout, "broken\n");
 }
