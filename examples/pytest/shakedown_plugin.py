@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import os
 import sys
+import types
 
 import pytest
 
@@ -57,6 +58,8 @@ class Lister:
         for hook in session.config.hook.pytest_collection_finish.get_hookimpls():
             if hook.plugin_name.endswith("conftest.py"):
                 session.config.pluginmanager.unregister(hook.plugin)
+                # pytest would load it again if its name were free.
+                session.config.pluginmanager.register(types.ModuleType("conftest"), hook.plugin_name)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.variants = [variant_of(item) for item in items]

@@ -30,12 +30,12 @@ def owner_of(tags: dict[str, str]) -> str:
     return tags.get(CLUSTER_TAG) or (stack.root.name if stack else "")
 
 
-def image_named(ec2: Any, name: str) -> Any:
+def image_named(ec2: Any, name: str, architecture: str | None = None, owner: str = "247102896272") -> Any:
     """Amazon's images come to be when they are asked for. Each instance boots the same container image."""
-    found = next((image for image in ec2.amis.values() if image.name == name), None)
+    architecture = architecture or ("arm64" if re.search("arm64|aarch64", name) else "x86_64")
+    found = next((it for it in ec2.amis.values() if (it.name, it.architecture) == (name, architecture)), None)
     if found is None:
-        architecture = "arm64" if re.search("arm64|aarch64", name) else "x86_64"
-        fixed = {"owner_alias": "amazon", "owner_id": "247102896272", "public": True, "virtualization_type": "hvm"}
+        fixed = {"owner_alias": "amazon", "owner_id": owner, "public": True, "virtualization_type": "hvm"}
         found = Ami(
             ec2, utils.random_ami_id(), name=name, architecture=architecture, root_device_name=ROOT_DEVICE, **fixed
         )
@@ -134,9 +134,13 @@ def wrap(owner: Any, name: str) -> Any:
 
 
 def describe_images(original: Any, ec2: Any, *given: Any, **named: Any) -> Any:
-    for pattern in (named.get("filters") or {}).get("name", []):
+    filters = named.get("filters") or {}
+    for pattern in filters.get("name", []):
         if re.fullmatch(r"aws-parallelcluster-[^*]+-(x86_64|arm64)\*", pattern):
             image_named(ec2, pattern[:-1])
+        elif re.match("amzn2-ami|al2023-ami|ubuntu/images|RHEL-|Rocky-", pattern) and named.get("owners"):
+            owner = [each for each in named["owners"] if each.isdigit()][:1]
+            image_named(ec2, re.sub("[*?]", "0", pattern), next(iter(filters.get("architecture", [])), None), *owner)
     return original(ec2, *given, **named)
 
 

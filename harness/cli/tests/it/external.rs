@@ -119,7 +119,12 @@ fn the_old_runner_gets_one_cell_the_shared_stacks_and_our_flags_and_its_junit_is
     project.write("templates/user-role.cfn.yaml", role).write("test_runner.py", include_str!("stand_in_runner.py"));
     let test =
         "import pytest\n@pytest.mark.parametrize('side', ['left', 'up'])\ndef test_fails(side): assert side == 'right'";
-    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--tests-log-file')");
+    // As the runner's own, which only the top one may be.
+    project.write(
+        "conftest.py",
+        "pytest_plugins = []\ndef pytest_addoption(parser): parser.addoption('--tests-log-file')",
+    );
+    project.write("conftest.py", project.read("conftest.py") + "\ndef pytest_collection_finish(): pass");
     project.write("tests/s/test_a.py", test).write(
         "suite.yaml",
         "s:\n  test_a.py::test_fails:\n    test-config: {size: 2}\n    dimensions: [{regions: [use1-az4], oss: [rhel9]}]",
