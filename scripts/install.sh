@@ -32,6 +32,22 @@ venv() {
   echo "$*" >"$folder/requirements"
 }
 
+# conda NAME PACKAGE...: packages of conda-forge in $tools/NAME, for programs that Debian and PyPI lack.
+conda() {
+  local folder=$tools/$1 micromamba=micromamba platform=linux-64
+  shift
+  [[ $(cat "$folder/requirements" 2>/dev/null) != "$*" ]] || return 0
+  echo "Installing $* in $folder" >&2
+  if ! command -v micromamba >/dev/null; then
+    system_packages curl:curl bzip2:bzip2
+    [[ $(uname -m) == x86_64 ]] || platform=linux-$(uname -m)
+    curl -fsSL "https://conda.anaconda.org/conda-forge/$platform/micromamba-2.0.5-0.tar.bz2" | tar xjC "$tools" bin/micromamba
+    micromamba=$tools/bin/micromamba
+  fi
+  "$micromamba" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$folder/requirements"
+}
+
 install_for_local_target() {
   if ! command -v cargo >/dev/null; then
     echo "error: cargo is missing: install Rust from https://rustup.rs" >&2
@@ -54,18 +70,17 @@ install_for_tests() {
   # Each pins its own versions of what moto needs too. The older one still knows awsbatch and alinux2.
   venv pcluster aws-parallelcluster==3.16.1 boto3==1.45.11 six 'setuptools<81'
   venv pcluster-old aws-parallelcluster==3.15.0 boto3==1.45.11 six 'setuptools<81'
+  venv cdk aws-cdk-lib==2.275.0
+  conda opentofu opentofu=1.11.5 terraform-provider-aws=6.46.0
+  ln -sf "$tools/opentofu/bin/tofu" "$tools/python/bin/"
   ln -sf "$tools/pcluster/bin/pcluster" "$tools/python/bin/pcluster"
   ln -sf "$tools/pcluster-old/bin/pcluster" "$tools/python/bin/pcluster-old"
-  export PATH=$tools/python/bin:$PATH
+  export PATH=$tools/python/bin:$PATH SHAKEDOWN_TEST_TOOLS=$tools
 }
 
 install_for_lints() {
   install_for_tests
   system_packages npm:npm
-  # Debian has no actionlint, and its authors publish none on PyPI.
-  if ! command -v actionlint >/dev/null && command -v micromamba >/dev/null; then
-    [[ -x $tools/actionlint/bin/actionlint ]] ||
-      micromamba create --yes --quiet --prefix "$tools/actionlint" --channel conda-forge actionlint
-    ln -sf "$tools/actionlint/bin/actionlint" "$tools/python/bin/"
-  fi
+  conda actionlint actionlint
+  ln -sf "$tools/actionlint/bin/actionlint" "$tools/python/bin/"
 }

@@ -8,6 +8,7 @@ use shakedown_pcluster::{Cli, LogExports, Nodes, await_shortage, explain_failure
 use shakedown_target::{ClusterAnswer, ClusterRef, ClusterSpec, ClusterStatus, Fault, Result, Shortage, Subject};
 
 use crate::api::Api;
+use crate::settings::AwsSettings;
 use crate::stacks::{Operation, Stack, StackClient, TemplateShape, Verb, explain};
 
 pub struct ClusterClient {
@@ -19,8 +20,9 @@ pub struct ClusterClient {
 }
 
 impl ClusterClient {
-    pub fn new(api: Arc<Api>, stacks: Arc<StackClient>, cli: Arc<Cli>, ssh_port: u16) -> Self {
-        Self { api, stacks, nodes: Nodes::new(cli.clone(), ssh_port), logs: LogExports::new(cli.clone()), cli }
+    pub fn new(api: Arc<Api>, stacks: Arc<StackClient>, cli: Arc<Cli>, settings: &AwsSettings) -> Self {
+        let nodes = Nodes::new(cli.clone(), settings.ssh_port, settings.ssh_proxy_command.clone());
+        Self { api, stacks, nodes, logs: LogExports::new(cli.clone()), cli }
     }
 
     pub async fn create(&self, spec: &ClusterSpec) -> Result<ClusterAnswer> {

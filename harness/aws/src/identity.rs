@@ -50,6 +50,15 @@ impl IdentityClient {
         self.caller.get_or_try_init(ask).await.cloned()
     }
 
+    /// `role` is an ARN, or the name of a role in the caller's account.
+    pub async fn role_arn(&self, role: &str) -> Result<String> {
+        if role.starts_with("arn:") {
+            return Ok(role.into());
+        }
+        let Caller { account, partition, .. } = self.caller().await?;
+        Ok(format!("arn:{partition}:iam::{account}:role/{role}"))
+    }
+
     pub async fn denials(&self, what: &AccountUse) -> Result<Vec<Denial>> {
         let simulation = self.simulation.get_or_init(|| self.simulate_all()).await.as_ref().map_err(Fault::clone)?;
         let mut denials = vec![];

@@ -76,6 +76,9 @@ pub static PERMISSIONS: &[Permission] = &[
     Permission::new("StackUpdates", Use(AccountUse::StackUpdates), "to update a stack", &[
         "cloudformation:UpdateStack",
     ]).on(STACK).essential(),
+    Permission::new("StackRoles", Use(AccountUse::StackRoles), "to give a stack its role", &[
+        "iam:PassRole",
+    ]).on("iam::ACCOUNT:role/NAME"),
     Permission::new("Transforms", Use(AccountUse::Transforms), "to expand a template that has a transform", &[
         "cloudformation:CreateChangeSet",
     ]).on("cloudformation:REGION:aws:transform/Serverless-2016-10-31"),
@@ -86,6 +89,9 @@ pub static PERMISSIONS: &[Permission] = &[
     Permission::new("Zones", Use(AccountUse::Zones), "to choose a zone", &[
         "ec2:DescribeAvailabilityZones", "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes",
     ]).essential(),
+    Permission::new("Images", Use(AccountUse::Images), "to find the current image", &[
+        "ec2:DescribeImages",
+    ]),
     Permission::new("KeyPairs", Use(AccountUse::KeyPairs), "to import the run's key", &[
         "ec2:CreateTags", "ec2:DeleteKeyPair", "ec2:DescribeKeyPairs", "ec2:ImportKeyPair",
     ]).on("ec2:REGION:ACCOUNT:key-pair/NAME-key").essential(),
@@ -139,6 +145,12 @@ pub static PERMISSIONS: &[Permission] = &[
     Permission::new("Buckets", Types(&["AWS::S3::Bucket"]), "to make and tag a bucket", &[
         "s3:CreateBucket", "s3:DeleteBucket", "s3:PutBucketPublicAccessBlock", "s3:PutBucketTagging", "s3:TagResource",
     ]).on("s3:::NAME-bucket"),
+    Permission::new("Repositories", Types(&["AWS::ECR::Repository"]), "to empty a repository", &[
+        "ecr:BatchDeleteImage", "ecr:ListImages",
+    ]),
+    Permission::new("HostedZones", Types(&["AWS::Route53::HostedZone"]), "to empty a hosted zone", &[
+        "route53:ChangeResourceRecordSets", "route53:ListResourceRecordSets",
+    ]),
     Permission::new("Efs", Types(&["AWS::EFS::FileSystem"]), "to make and tag an EFS file system", &[
         "elasticfilesystem:CreateFileSystem", "elasticfilesystem:DeleteFileSystem",
         "elasticfilesystem:DescribeFileSystems", "elasticfilesystem:PutFileSystemPolicy",

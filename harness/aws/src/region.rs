@@ -66,7 +66,7 @@ impl Region {
         Self {
             catalogue: CatalogueClient::new(api.clone()),
             stack_remover: StackRemover::new(api.clone(), stacks.clone(), objects.clone(), cli.clone()),
-            clusters: ClusterClient::new(api.clone(), stacks.clone(), cli, settings.ssh_port),
+            clusters: ClusterClient::new(api.clone(), stacks.clone(), cli, settings),
             key_pairs: KeyPairClient::new(api.clone()),
             reservations: ReservationClient::new(api.clone(), placement_groups.clone()),
             signer: Signer::new(api.clone()),

@@ -14,6 +14,11 @@ pub struct AwsSettings {
     pub address_url: String,
     /// The port of sshd on clusters' nodes.
     pub ssh_port: u16,
+    /// A shell command that stands in for TCP to the first host on the way to a node, as OpenSSH's `ProxyCommand` does.
+    /// `%h` is the host, which for a head node is its instance's id, and `%p` the port.
+    pub ssh_proxy_command: Option<String>,
+    /// The name or the ARN of the role under which CloudFormation makes the stacks.
+    pub stack_role: Option<String>,
     /// The ids of zones, such as `use1-az3`, that are never chosen. A suite may still name one.
     pub exclude_zones: Vec<ZoneId>,
 }
@@ -40,6 +45,8 @@ impl Default for AwsSettings {
             pcluster: None,
             address_url: "https://checkip.amazonaws.com".into(),
             ssh_port: 22,
+            ssh_proxy_command: None,
+            stack_role: None,
             exclude_zones: vec![],
         }
     }

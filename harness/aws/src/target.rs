@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use serde_json::Value;
 use shakedown_pcluster::{CliEnvironment, capacity_shortage, check_cli};
+use shakedown_suite::ImageSearch;
 use shakedown_target::*;
 use tokio::sync::OnceCell;
 
@@ -19,7 +21,8 @@ use crate::metrics::{Metric, put_metrics};
 use crate::region::Region;
 use crate::runner::public_cidr;
 use crate::settings::{AwsSettings, Credential};
-use crate::stacks::with_tagged_stacks;
+use crate::stack_resources::all_resources_of;
+use crate::stacks::{event_log, with_tagged_stacks};
 
 pub struct Aws {
     context: RunContext,
@@ -126,12 +129,19 @@ impl Catalogue for Aws {
     async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>> {
         self.region(region).await.catalogue.instance_type(name).await
     }
+
+    async fn image(&self, region: &str, search: &ImageSearch, architecture: &str) -> Result<Option<String>> {
+        self.region(region).await.catalogue.newest_image(search, architecture).await
+    }
 }
 
 #[async_trait]
 impl Stacks for Aws {
     async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
-        self.region(&spec.region).await.stacks.submit_stack(spec).await
+        let region = self.region(&spec.region).await;
+        let role = spec.role.as_ref().or(self.settings.stack_role.as_ref());
+        let role = OptionFuture::from(role.map(|role| region.identity.role_arn(role))).await.transpose()?;
+        region.stacks.submit_stack(spec, role).await
     }
 
     async fn await_stack(&self, spec: &StackSpec) -> Result<Outputs, StackFailure> {
@@ -144,6 +154,20 @@ impl Stacks for Aws {
 
     async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs> {
         self.region(region).await.stacks.existing_stack(name).await
+    }
+
+    async fn stack_id(&self, region: &str, name: &str) -> Result<Option<String>> {
+        Ok(self.region(region).await.stacks.find_stack(name).await?.map(|stack| stack.id))
+    }
+
+    async fn stack_resources(&self, region: &str, name: &str) -> Result<StackResources> {
+        let resources = all_resources_of(&self.region(region).await.api, name).await;
+        resources.map_err(|error| error.cannot(format_args!("list the resources of {name}")))
+    }
+
+    async fn stack_events(&self, region: &str, name: &str) -> Result<String> {
+        let Some(id) = self.stack_id(region, name).await? else { return Ok(String::new()) };
+        event_log(&self.region(region).await.api, &id).await
     }
 }
 
@@ -212,8 +236,12 @@ impl NodeAccess for Aws {
         Arc::new(Ssh::new(folder, &self.context).sandbox(self.sandbox.clone()))
     }
 
-    fn proxy(&self, hop: &Hop) -> Option<Vec<String>> {
-        self.sandbox.as_ref().map(|sandbox| sandbox.proxy(hop))
+    async fn proxy(&self, region: &str, hop: &Hop) -> Result<Option<Vec<String>>> {
+        Ok(match (&self.sandbox, &self.settings.ssh_proxy_command) {
+            (Some(sandbox), _) => Some(sandbox.proxy(hop)),
+            (None, Some(command)) => Some(hop.through(command, self.runner_env(region).await?)),
+            (None, None) => None,
+        })
     }
 
     async fn create_key_pair(&self, region: &str, name: &str, public_key: &str) -> Result<()> {

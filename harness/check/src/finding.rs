@@ -75,6 +75,10 @@ pub struct Options {
     pub strict: bool,
     /// Looks into the cells that the local target would skip, as AWS would run them. A run has no need to.
     pub every_cell: bool,
+    /// Runs cfn-lint, which takes seconds. In a run, CloudFormation itself is the judge.
+    pub lints: bool,
+    /// Whether the settings give every stack a role.
+    pub has_stack_role: bool,
     pub given: Given,
     /// Where metrics go, if the run sends any.
     pub metrics_region: Option<String>,

@@ -20,17 +20,16 @@ use crate::validators::{Check, VALIDATORS};
 /// Runs the synchronous validators, and then all asynchronous ones together. It creates nothing.
 pub async fn check(request: &Request<'_>) -> Report {
     let mut collector = synchronous(request);
-    let lookups = Lookups::new(request.aws());
     let probes = std::mem::take(&mut collector.probes);
+    let lookups = Lookups::new(request.aws(), probes.keys().filter_map(|(_, probe)| probe.linted_file()).collect());
     let answers = probes.keys().map(|(_, probe)| AssertUnwindSafe(probe.run(&lookups, request.options)).catch_unwind());
     let answers = join_all(answers.collect::<Vec<_>>()).await;
     for (((kind, _), (location, cells)), answer) in probes.into_iter().zip(answers) {
-        if let Some((level, diagnostic)) = answer.unwrap_or_else(|_| Some((Level::Error, crashed()))) {
-            let mut out = collector.about(kind, cells.as_deref());
-            out.report(level, Diagnostic { location, ..diagnostic });
+        for (level, diagnostic) in answer.unwrap_or_else(|_| vec![(Level::Error, crashed())]) {
+            let location = location.clone().or(diagnostic.location);
+            collector.about(kind, cells.as_deref()).report(level, Diagnostic { location, ..diagnostic });
         }
     }
-
     let redact = |text: String| request.project.secrets.redact(&text);
     let finding = |((level, kind, diagnostic), cells): ((_, _, Diagnostic), Concerned)| {
         let mut cells = cells.unwrap_or_default();
@@ -64,16 +63,14 @@ fn synchronous(request: &Request<'_>) -> Collector {
     let (mut collector, mut stacks) = (Collector::default(), IndexMap::<_, (_, Vec<usize>)>::new());
     for (found, needed) in in_parts(&alike, |cases| check_cells(request, cases)) {
         collector.merge(found);
-        for (name, template, positions) in needed {
-            let stack = (&request.cells[positions[0]].test, name, Arc::as_ptr(&template));
-            stacks.entry(stack).or_insert((template, vec![])).1.extend(positions);
+        for (template, positions) in needed {
+            stacks.entry(Arc::as_ptr(&template)).or_insert((template, vec![])).1.extend(positions);
         }
     }
-    for ((test, name, _), (template, positions)) in &stacks {
-        let Some(scenario) = request.scenarios.get(test) else { continue };
+    for (template, positions) in stacks.values() {
         stage(&mut collector, request.options, Some(positions), |check, out| {
-            if let Check::Stack(check) = check {
-                check(scenario, name, template, out);
+            if let Check::Template(check) = check {
+                template.with_nested().into_iter().for_each(|template| check(template, out));
             }
         });
     }
@@ -85,8 +82,8 @@ fn synchronous(request: &Request<'_>) -> Collector {
     collector
 }
 
-/// A stack's name and template, and the positions of the cells that need it.
-type NeededStack<'a> = (String, Arc<StackTemplate>, &'a [usize]);
+/// A stack's template, and the positions of the cells that need it.
+type NeededStack<'a> = (Arc<StackTemplate>, &'a [usize]);
 
 /// Each case is the positions of its cells. Also gives the stacks that each needs.
 fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Collector, Vec<NeededStack<'a>>) {
@@ -98,9 +95,8 @@ fn check_cells<'a>(request: &Request<'_>, cases: &'a [Vec<usize>]) -> (Collector
                 check(&case, out);
             }
         });
-        stacks.extend(
-            case.rehearsal.templates.into_iter().map(|(name, template)| (name, template, positions.as_slice())),
-        );
+        stacks
+            .extend(case.rehearsal.deployments.into_iter().filter_map(|it| Some((it.template?, positions.as_slice()))));
     }
     (collector, stacks)
 }

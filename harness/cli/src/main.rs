@@ -8,6 +8,7 @@ mod refusal;
 mod runs;
 mod settings;
 mod shard;
+mod starter;
 mod suite_args;
 
 use std::process::ExitCode;
@@ -47,7 +48,7 @@ enum Command {
     Report(report::Args),
     /// Shows pass rate, flakiness, duration and first failure for each test.
     History(history::Args),
-    /// Writes a working example project into an empty folder.
+    /// Writes a working project: an example, or a test of a template or of a taskcat project.
     Init(init::Args),
     /// Prints a JSON Schema for editors.
     Schema(schema::Args),

@@ -12,11 +12,13 @@ use shakedown_engine::StackKey;
 use shakedown_input::Period;
 use shakedown_journal::TargetKind;
 use shakedown_scheduler::Limits;
-use shakedown_target::{InstallOptions, Target};
+use shakedown_target::{InstallOptions, Target, refuse_bad_tag};
 
 use crate::refusal::{Refusal, Result};
 use crate::runs::OUTPUT_DIR;
 
+/// The heading of the flags that only its tests have a use for.
+pub const PARALLELCLUSTER: &str = "ParallelCluster";
 const LONGEST_SUFFIX: usize = 40;
 
 /// An option that is not given has its type's default, which is how `rerun` tells what to override.
@@ -38,6 +40,10 @@ pub struct RunOptions {
     /// Ends the name of every stack and cluster
     #[arg(long, value_name = "SUFFIX", value_parser = suffix, help_heading = "Target")]
     pub stackname_suffix: Option<String>,
+
+    /// A tag for all that the run creates, over those in shakedown.toml
+    #[arg(long, value_name = "KEY=VALUE", value_parser = tag, help_heading = "Target")]
+    pub tag: Vec<(String, String)>,
 
     /// Cells at once in each region [default: 8]
     #[arg(short = 'n', long, value_name = "N", help_heading = "Scheduling")]
@@ -75,7 +81,7 @@ pub struct RunOptions {
     #[arg(long, help_heading = "Keeping and reusing")]
     pub keep_failed: bool,
     /// Run on this cluster, and on the stacks that were kept with it
-    #[arg(long, value_name = "NAME", help_heading = "Keeping and reusing")]
+    #[arg(long, value_name = "NAME", help_heading = PARALLELCLUSTER)]
     pub cluster: Option<String>,
     /// Use an existing stack in place of the one that scenarios call NAME
     #[arg(long, value_name = "NAME=STACK", value_parser = assignment, help_heading = "Keeping and reusing")]
@@ -84,32 +90,32 @@ pub struct RunOptions {
     #[arg(long, value_name = "STACK", help_heading = "Keeping and reusing")]
     pub vpc_stack: Option<String>,
     /// As `--stack proxy=STACK`
-    #[arg(long, value_name = "STACK", help_heading = "Keeping and reusing")]
+    #[arg(long, value_name = "STACK", help_heading = PARALLELCLUSTER)]
     pub proxy_stack: Option<String>,
     /// As `--stack api=STACK`
-    #[arg(long, value_name = "STACK", help_heading = "Keeping and reusing")]
+    #[arg(long, value_name = "STACK", help_heading = PARALLELCLUSTER)]
     pub api_stack: Option<String>,
     /// As `--stack storage=STACK`
-    #[arg(long, value_name = "STACK", help_heading = "Keeping and reusing")]
+    #[arg(long, value_name = "STACK", help_heading = PARALLELCLUSTER)]
     pub external_shared_storage_stack_name: Option<String>,
     /// An existing bucket for `bucket` and `files`
     #[arg(long, value_name = "BUCKET", help_heading = "Keeping and reusing")]
     pub bucket_name: Option<String>,
 
     /// Fills `Image.CustomAmi`
-    #[arg(long, value_name = "AMI", help_heading = "Clusters")]
+    #[arg(long, value_name = "AMI", help_heading = PARALLELCLUSTER)]
     pub custom_ami: Option<String>,
     /// Fills `DevSettings.Cookbook.ChefCookbook`
-    #[arg(long, value_name = "URL", help_heading = "Clusters")]
+    #[arg(long, value_name = "URL", help_heading = PARALLELCLUSTER)]
     pub custom_cookbook_url: Option<String>,
     /// Fills `DevSettings.NodePackage`. The emulated target installs it itself, and also takes a folder, a wheel or an archive
-    #[arg(long, value_name = "URL", help_heading = "Clusters")]
+    #[arg(long, value_name = "URL", help_heading = PARALLELCLUSTER)]
     pub custom_node_url: Option<String>,
     /// Fills `OnNodeStart` of the head node and every queue
-    #[arg(long, value_name = "URL", help_heading = "Clusters")]
+    #[arg(long, value_name = "URL", help_heading = PARALLELCLUSTER)]
     pub pre_install: Option<String>,
     /// Fills `OnNodeConfigured` likewise
-    #[arg(long, value_name = "URL", help_heading = "Clusters")]
+    #[arg(long, value_name = "URL", help_heading = PARALLELCLUSTER)]
     pub post_install: Option<String>,
 
     /// Where the scenarios are [default: suites]
@@ -289,8 +295,13 @@ fn flag(field: &str) -> String {
     format!("--{}", field.replace('_', "-"))
 }
 
-fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, stack)| (name.to_owned(), stack.to_owned())).ok_or("expected NAME=STACK")
+pub fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("it has no `=`")
+}
+
+fn tag(text: &str) -> std::result::Result<(String, String), String> {
+    let (key, value) = assignment(text)?;
+    refuse_bad_tag(&key, &value).map(|()| (key, value))
 }
 
 /// A cluster's whole name may have 60 characters.

@@ -77,5 +77,11 @@ pub fn makers_of(name: &str, output_dir: &Path) -> impl Iterator<Item = (PathBuf
 /// What a target needs to act for a run that is over.
 pub fn context(folder: &Path, run: &Run) -> Result<RunContext> {
     let (id, expires) = (run.info.id.clone(), run.info.expires);
-    Ok(RunContext { id, folder: std::path::absolute(folder)?, expires, secrets: Secrets::default() })
+    Ok(RunContext {
+        id,
+        folder: std::path::absolute(folder)?,
+        expires,
+        secrets: Secrets::default(),
+        user_tags: Default::default(),
+    })
 }

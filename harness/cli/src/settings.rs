@@ -16,10 +16,13 @@ use shakedown_local::LocalSettings;
 use shakedown_pcluster::ParallelCluster;
 use shakedown_scenario::{External, Peak, Project};
 use shakedown_suite::Facts;
+use shakedown_target::refuse_bad_tag;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 pub const FILE_NAME: &str = "shakedown.toml";
+/// AWS allows 50 on a resource, and the run adds its own.
+const MOST_TAGS: usize = 45;
 
 /// A project's settings. All are optional.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -30,6 +33,9 @@ pub struct Settings {
     pub target: TargetKind,
     /// Who may open SSH to what a run creates on AWS. The default is the runner's own address.
     pub ssh_allowed_cidr: Option<Cidr>,
+    /// For all that a run creates.
+    #[schemars(with = "BTreeMap<String, String>")]
+    tags: IndexMap<Located<String>, String>,
     /// Dollars an hour by instance type, for `plan`.
     pub prices: BTreeMap<String, f64>,
     /// By a test's name or a glob. It overrides the scenario's.
@@ -75,6 +81,18 @@ impl Settings {
         })?;
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
         node(&root, &text).deserialize().map_err(|fault| fault.quoting(&text))
+    }
+
+    /// Those of the settings, and over them those of `--tag`.
+    pub fn user_tags(&self, flags: &[(String, String)]) -> Result<BTreeMap<String, String>, Diagnostic> {
+        let checked = |(key, value): (&Located<String>, &String)| {
+            refuse_bad_tag(key, value).map_err(|why| Diagnostic::new(why).at(&key.location))?;
+            Ok((key.value.clone(), value.clone()))
+        };
+        let tags: BTreeMap<_, _> =
+            self.tags.iter().map(checked).chain(flags.iter().cloned().map(Ok)).collect::<Result<_, _>>()?;
+        let too_many = || Diagnostic::new(format!("a run takes at most {MOST_TAGS} tags of yours"));
+        Some(tags).filter(|tags| tags.len() <= MOST_TAGS).ok_or_else(too_many)
     }
 
     /// The project in the working directory. `suites` is `--tests-root-dir`.

@@ -10,6 +10,7 @@ use shakedown_suite::{
     Facts, Inputs, Offerings, Selection, Suite, parse_assignment, read_instance_types_map, rotation_seed,
 };
 
+use crate::options::{PARALLELCLUSTER, assignment};
 use crate::refusal::complain;
 
 const SUITE: &str = "Suite";
@@ -27,13 +28,13 @@ pub struct SuiteArgs {
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = SUITE)]
     pub global_build_number: u64,
     /// Narrows the OSes that rotate for x86
-    #[arg(long, value_name = "OS", num_args = 0.., help_heading = SUITE)]
+    #[arg(long, value_name = "OS", num_args = 0.., help_heading = PARALLELCLUSTER)]
     available_amis_oss_x86: Vec<String>,
     /// Narrows the OSes that rotate for Arm
-    #[arg(long, value_name = "OS", num_args = 0.., help_heading = SUITE)]
+    #[arg(long, value_name = "OS", num_args = 0.., help_heading = PARALLELCLUSTER)]
     available_amis_oss_arm: Vec<String>,
     /// A JSON map of logical names to instance types
-    #[arg(long, value_name = "FILE", help_heading = SUITE)]
+    #[arg(long, value_name = "FILE", help_heading = PARALLELCLUSTER)]
     instance_types_data: Option<PathBuf>,
     /// The regions in which to look for capacity to reserve, in order
     #[arg(long, value_name = "REGION", num_args = 1.., help_heading = SUITE)]
@@ -59,6 +60,9 @@ pub struct SelectionArgs {
     /// Schedulers
     #[arg(short, long, value_name = "SCHEDULER", num_args = 1.., help_heading = SELECTION)]
     schedulers: Vec<String>,
+    /// A value of one of the tests' own axes or variants
+    #[arg(long = "axis", value_name = "NAME=VALUE", value_parser = assignment, help_heading = SELECTION)]
+    axes: Vec<(String, String)>,
     /// Test files, without `test_` and `.py`; "not NAME" excludes one
     #[arg(short, long, value_name = "NAME", num_args = 1.., help_heading = SELECTION)]
     features: Vec<String>,
@@ -69,8 +73,8 @@ pub struct SelectionArgs {
 
 impl SelectionArgs {
     pub fn selection(&self) -> Selection {
-        let Self { patterns, regions, instances, oss, schedulers, features, expression } = self.clone();
-        Selection { regions, instances, oss, schedulers, features, patterns, expression }
+        let Self { patterns, regions, instances, oss, schedulers, axes, features, expression } = self.clone();
+        Selection { regions, instances, oss, schedulers, axes, features, patterns, expression }
     }
 }
 

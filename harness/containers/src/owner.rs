@@ -80,7 +80,8 @@ impl<'a> Owner<'a> {
 
     fn labels(self, context: &RunContext) -> Vec<String> {
         let own = [(OWNER, self.mark(&context.id)), (KIND, self.kind.into()), (NAME, self.name.into())];
-        let pairs = context.tags().into_iter().chain(own).chain([(REGION, self.region.into())]);
+        let own = own.into_iter().chain([(REGION, self.region.into())]).map(|(key, value)| (key.to_owned(), value));
+        let pairs = context.tags().into_iter().chain(own);
         pairs.map(|(key, value)| format!("--label={key}={value}")).collect()
     }
 

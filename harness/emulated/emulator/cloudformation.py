@@ -46,6 +46,7 @@ def create_stack(region: str, request: Json) -> Json:
         raise ServiceException("AlreadyExistsException", f"Stack [{request['StackName']}] already exists")
     stack = Stack(region, request["StackName"])
     stack.is_protected = bool(request.get("EnableTerminationProtection"))
+    stack.role = request.get("RoleARN")
     stays = request.get("DisableRollback") or request.get("OnFailure") == "DO_NOTHING"
     stack.create(version_of(stack, request), rolls_back=not stays)
     return {"StackId": stack.id}
@@ -136,6 +137,7 @@ def description(stack: Stack) -> Json:
         "Parameters": [{"ParameterKey": name, "ParameterValue": value} for name, value in shown.items()],
         "Tags": [{"Key": key, "Value": value} for key, value in version.tags.items()],
         "Outputs": stack.outputs or None,
+        "RoleARN": stack.role,
         "EnableTerminationProtection": stack.is_protected,
     }
 

@@ -112,6 +112,7 @@ class Stack:
         self.imports: set[str] = set()
         self.events: list[Json] = []
         self.is_protected = False
+        self.role: str | None = None
         self.cancelled = threading.Event()
         self._busy = threading.Lock()
 

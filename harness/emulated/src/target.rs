@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use shakedown_aws::{Aws, AwsSettings};
 use shakedown_containers::{Owner, Podman, host, is_installed, require, tagged};
 use shakedown_pcluster::bootstrap::needs_more_than_daemons;
+use shakedown_suite::ImageSearch;
 use shakedown_target::*;
 use tokio::sync::OnceCell;
 use url::{Host, Url};
@@ -43,7 +44,8 @@ impl Emulated {
         kept_by: Option<String>,
     ) -> Self {
         let tools = Tools::find(aws.pcluster.clone());
-        let aws = AwsSettings { pcluster: Some(tools.cli().display().to_string()), ..AwsSettings::default() };
+        let (pcluster, stack_role) = (Some(tools.cli().display().to_string()), aws.stack_role.clone());
+        let aws = AwsSettings { pcluster, stack_role, ..AwsSettings::default() };
         let run = kept_by.unwrap_or_else(|| context.id.clone());
         let sandbox = Arc::new(EmulatorSandbox::new(Podman::new(context.clone()), tools, run));
         let aws =
@@ -125,6 +127,10 @@ impl Catalogue for Emulated {
         self.aws.zones(region).await
     }
 
+    async fn image(&self, region: &str, search: &ImageSearch, architecture: &str) -> Result<Option<String>> {
+        self.aws.image(region, search, architecture).await
+    }
+
     /// A container has neither GPUs nor EFA, whatever its instance type.
     async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>> {
         let offered = self.aws.instance_type(region, name).await?;
@@ -149,6 +155,18 @@ impl Stacks for Emulated {
 
     async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs> {
         self.aws.existing_stack(region, name).await
+    }
+
+    async fn stack_id(&self, region: &str, name: &str) -> Result<Option<String>> {
+        self.aws.stack_id(region, name).await
+    }
+
+    async fn stack_resources(&self, region: &str, name: &str) -> Result<StackResources> {
+        self.aws.stack_resources(region, name).await
+    }
+
+    async fn stack_events(&self, region: &str, name: &str) -> Result<String> {
+        self.aws.stack_events(region, name).await
     }
 }
 

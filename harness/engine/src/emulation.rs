@@ -41,6 +41,7 @@ fn emulation(attempt: &AttemptContext) -> Result<&dyn Emulation> {
 
 /// Its cluster, which may be yet to come, and its own stacks.
 fn owners(attempt: &AttemptContext) -> Vec<String> {
-    let own_stacks = attempt.scenario.stacks.keys().filter_map(|name| Some(attempt.resources.own_stack(name)?.0.name));
+    let own_stacks =
+        attempt.scenario.stacks.keys().filter_map(|name| Some(attempt.resources.own_stack(name)?.spec.name));
     own_stacks.chain([attempt.cluster_name()]).collect()
 }

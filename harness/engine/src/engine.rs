@@ -11,6 +11,7 @@ use shakedown_scenario::Project;
 use shakedown_target::{Result, RunContext, Target, name_start};
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
+use crate::content::Digests;
 use crate::leases::Lease;
 use crate::options::Options;
 use crate::recorder::Recorder;
@@ -36,6 +37,7 @@ pub(crate) struct Engine {
     pub options: Options,
     pub shared: Mutex<Registry>,
     pub zones: Zones,
+    pub digests: Arc<Digests>,
     /// Every other resource needs it. The run lets go of it when its last cell has ended.
     emulator: Mutex<Option<Lease>>,
     emulator_started: OnceCell<Result<()>>,
@@ -59,8 +61,20 @@ impl Engine {
         let recorder = Recorder::new(journal, target, context, started, limit);
         let shared = Mutex::new(Registry::new(recorder.tasks.clone()));
         let zones = Zones::new(recorder.target.catalogue.clone(), options.excluded_zones.clone());
-        let (emulator, emulator_started, accounts, turns, names) = Default::default();
-        Arc::new(Self { recorder, project, options, shared, zones, emulator, emulator_started, accounts, turns, names })
+        let (digests, emulator, emulator_started, accounts, turns, names) = Default::default();
+        Arc::new(Self {
+            recorder,
+            project,
+            options,
+            shared,
+            zones,
+            digests,
+            emulator,
+            emulator_started,
+            accounts,
+            turns,
+            names,
+        })
     }
 
     /// Puts on disk the intent to create a resource, which goes before those that it `needs`.

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod clean;
+mod content;
 mod coverage;
 mod driver;
 mod emulation;
@@ -25,7 +26,7 @@ mod zones;
 pub use clean::{Expired, clean, expired, remove_expired};
 pub use driver::run;
 pub use engine::Setup;
-pub use external::VariantLister;
+pub use external::{EXTERNAL_VARIANT, VariantLister};
 pub use job::{Job, Work};
 pub use lifecycle::ATTEMPT_SPAN;
 pub use options::{Key, Options, StackKey};

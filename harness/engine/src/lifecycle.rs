@@ -29,6 +29,9 @@ const FINALLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the search for a lack of capacity may hold up a failed step's verdict.
 const SHORTAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// How long reading the events of stacks that outran the time limit may hold up their deletion.
+const EXAMINATION_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// Calls `ended` when teardown begins. Returns when it is over, with whether the attempt's instances are gone.
 pub(crate) async fn run(engine: Arc<Engine>, start: Start, ended: impl FnOnce(Verdict)) -> bool {
     let may_retry = start.may_retry;
@@ -157,6 +160,9 @@ impl Lifecycle<'_> {
         }
         if verdict != Verdict::Fine {
             let diagnose = async {
+                if let Ok(Err(fault)) = timeout(EXAMINATION_TIMEOUT, self.steps.examine_busy_stacks()).await {
+                    attempt.note(fault.summary);
+                }
                 self.run_regardless("on_failure", &scenario.on_failure).await;
                 match timeout(AFTER_VERDICT_TIMEOUT, self.steps.cluster().export_logs()).await {
                     Ok(Ok(())) => {}

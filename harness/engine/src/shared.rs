@@ -1,13 +1,13 @@
 //! What several cells use: it is made once, and stays until the last cell that could want it has finished.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use indexmap::IndexMap;
 use shakedown_journal::{Cause, Fault};
-use shakedown_target::{Outputs, Result};
+use shakedown_target::{Outputs, Result, StoredObject};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::Instrument;
 
@@ -26,24 +26,28 @@ pub(crate) struct SharedKind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum SharedThing {
     KeyPair,
+    /// The place in the bucket for what cells share, and each thing there.
+    Uploads,
     /// A stack from one of the project's templates, by its file's name.
     BuiltIn(&'static str),
     /// A scenario's stack, by a digest of its template.
-    Template(u64),
+    Template(String),
     /// A scenario's stack whose template is in S3 or differs by cell, by its `template` as it is written.
     Named(String),
 }
 
-/// What makes two things of a kind equal: their parameters, their placeholders, and a digest of their template or its URL.
-pub(crate) type Identity = (BTreeMap<String, String>, Vec<String>, Option<u64>);
+/// What makes two things of a kind equal, such as a stack's template and parameters.
+pub(crate) type Identity = String;
 
-/// A stack or key pair that is ready.
-#[derive(Clone)]
+/// A stack, a key pair or an upload that is ready.
+#[derive(Clone, Default)]
 pub(crate) struct Made {
     pub name: String,
     pub outputs: Arc<Outputs>,
     /// None for what existed before the run.
     pub lease: Option<Lease>,
+    /// For an upload, its first object.
+    pub stored: Option<StoredObject>,
 }
 
 pub(crate) type Making = Shared<BoxFuture<'static, Result<Made>>>;

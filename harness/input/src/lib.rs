@@ -3,7 +3,6 @@
 mod diagnostic;
 pub mod jinja;
 mod period;
-pub mod template;
 mod text;
 pub mod yaml;
 

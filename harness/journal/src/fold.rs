@@ -190,7 +190,7 @@ impl CellRecord {
 
     /// Its folder, relative to the run's. The position keeps apart ids that differ only in what a name cannot hold.
     pub fn folder(&self) -> PathBuf {
-        let name = self.cell.id.rsplit("::").next().unwrap_or_default().trim_end_matches(']');
+        let name = self.cell.short_id().rsplit("::").next().unwrap_or_default().trim_end_matches(']');
         let plain = |c: char| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' };
         let name: String = name.chars().map(plain).take(150).collect();
         PathBuf::from("cells").join(format!("{}-{name}", self.index + 1))

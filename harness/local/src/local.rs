@@ -190,8 +190,8 @@ impl NodeAccess for Local {
         Arc::new(Ssh::new(folder, &self.context).patience(SSH_CONNECT_TIMEOUT).proxy(twin::way_to))
     }
 
-    fn proxy(&self, hop: &Hop) -> Option<Vec<String>> {
-        twin::way_to(hop)
+    async fn proxy(&self, _: &str, hop: &Hop) -> Result<Option<Vec<String>>> {
+        Ok(twin::way_to(hop))
     }
 
     async fn create_key_pair(&self, _region: &str, name: &str, public_key: &str) -> Result<()> {

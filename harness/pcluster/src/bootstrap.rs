@@ -58,8 +58,12 @@ pub struct Head<'a> {
 
 /// What a configuration asks for that only Chef, or real hardware, could give.
 pub fn needs_more_than_daemons(config: &Value) -> Option<String> {
-    let packages = ["/DevSettings/Cookbook/ChefCookbook", "/DevSettings/NodePackage"];
-    if let Some(path) = packages.iter().find(|path| config.pointer(path).is_some_and(|url| !url.is_null())) {
+    let keys = [
+        "/DevSettings/Cookbook/ChefCookbook",
+        "/DevSettings/NodePackage",
+        "/DeploymentSettings/DisableSudoAccessForDefaultUser",
+    ];
+    if let Some(path) = keys.iter().find(|path| config.pointer(path).is_some_and(|it| !it.is_null() && *it != false)) {
         return Some(path[1..].replace('/', "."));
     }
     match Config::read(config) {

@@ -18,6 +18,8 @@ const SLURM_NODES: &str = "sinfo --all --Node --noheader --format '%N %o'";
 pub struct Nodes {
     cli: Arc<Cli>,
     ssh_port: u16,
+    /// The user's way to the first hop.
+    proxy_command: Option<String>,
     /// Each cluster's running head node, as it was last described. The CLI takes seconds to start.
     heads: Mutex<HashMap<String, Option<Instance>>>,
     /// By instance id.
@@ -33,8 +35,8 @@ struct Page {
 }
 
 impl Nodes {
-    pub fn new(cli: Arc<Cli>, ssh_port: u16) -> Self {
-        Self { cli, ssh_port, heads: Mutex::default(), slurm_names: Mutex::default() }
+    pub fn new(cli: Arc<Cli>, ssh_port: u16, proxy_command: Option<String>) -> Self {
+        Self { cli, ssh_port, proxy_command, heads: Mutex::default(), slurm_names: Mutex::default() }
     }
 
     /// The reply of `describe-cluster`, from which it learns of the head node.
@@ -61,7 +63,7 @@ impl Nodes {
         };
         let behind_head = |instance: &Instance| {
             let hops = [&head.route.hops[..], &[self.hop(cluster, &instance.private_ip_address)?]].concat();
-            node(cluster, instance, hops)
+            node(instance, Route { hops, ..head.route.clone() })
         };
         let mut nodes: Vec<_> = self.instances(cluster, node_type).await?.iter().filter_map(behind_head).collect();
         if role == Role::Compute {
@@ -77,12 +79,22 @@ impl Nodes {
             Some(head) => head,
             None => Description::read(&self.describe(cluster).await?).head_node.unwrap_or_default(),
         };
-        let hops = match self.hop(cluster, &head.public_ip_address) {
-            Some(public) => Some(vec![public]),
-            None => (self.hop(cluster, &head.private_ip_address))
-                .map(|private| cluster.bastion.iter().cloned().chain([private]).collect()),
+        let (public, private) =
+            (self.hop(cluster, &head.public_ip_address), self.hop(cluster, &head.private_ip_address));
+        let hops = match (public, private, cluster.bastion.clone()) {
+            (None, Some(private), Some(bastion)) => vec![bastion, private],
+            // Session Manager and Instance Connect know an instance by its id.
+            (_, Some(private), _) if self.proxy_command.is_some() && is_an_id(&head.instance_id) => {
+                vec![Hop { host: head.instance_id.clone(), ..private }]
+            }
+            (Some(direct), ..) | (_, Some(direct), _) => vec![direct],
+            (None, None, _) => return Ok(None),
         };
-        Ok(hops.and_then(|hops| node(cluster, &head, hops)))
+        let mut route = Route { hops, proxy: None, key: cluster.key.clone() };
+        if let Some(command) = &self.proxy_command {
+            route.proxy = Some(route.hops[0].through(command, self.cli.environment.variables().await?));
+        }
+        Ok(node(&head, route))
     }
 
     fn hop(&self, cluster: &ClusterRef, address: &Option<String>) -> Option<Hop> {
@@ -144,12 +156,16 @@ impl Nodes {
 }
 
 /// `None` unless the instance is running.
-fn node(cluster: &ClusterRef, instance: &Instance, hops: Vec<Hop>) -> Option<Node> {
-    let (id, route) = (&instance.instance_id, Route { hops, proxy: None, key: cluster.key.clone() });
+fn node(instance: &Instance, route: Route) -> Option<Node> {
+    let id = &instance.instance_id;
     (instance.state == RUNNING).then(|| Node {
         name: id.clone(),
         id: id.clone(),
         queue: instance.queue_name.clone(),
         route,
     })
+}
+
+fn is_an_id(text: &str) -> bool {
+    text.strip_prefix("i-").is_some_and(|rest| rest.chars().all(|c| c.is_ascii_alphanumeric()))
 }

@@ -53,7 +53,7 @@ export function rank(cell) {
 
 /** A test's name without its suite and file. @param {Cell} cell */
 export function shortName(cell) {
-  return text(cell.test).replace(/^.*?::/, "");
+  return text(cell.test).replace(/^.*?::|^[^/]*\//, "");
 }
 
 /** What tells a cell from the others of its test. @param {Cell} cell */

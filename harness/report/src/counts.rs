@@ -1,5 +1,6 @@
 //! Cells counted by outcome, for `test_report.json` and CloudWatch.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
@@ -69,11 +70,11 @@ impl fmt::Display for Counts {
     }
 }
 
-fn by_dimension<'a>(entries: &[Entry<'a>]) -> IndexMap<&'static str, BTreeMap<&'a str, Counts>> {
+fn by_dimension<'a>(entries: &[Entry<'a>]) -> IndexMap<&'a str, BTreeMap<Cow<'a, str>, Counts>> {
     let mut counts = IndexMap::from(DIMENSIONS.map(|name| (name, BTreeMap::<_, Counts>::new())));
     for entry in entries {
         for (name, value) in entry.dimensions() {
-            counts[name].entry(value).or_default().add(entry.outcome);
+            counts.entry(name).or_default().entry(value).or_default().add(entry.outcome);
         }
     }
     counts
@@ -83,7 +84,7 @@ fn by_dimension<'a>(entries: &[Entry<'a>]) -> IndexMap<&'static str, BTreeMap<&'
 pub(crate) fn json(report: &Report) -> Value {
     let mut json = json!({ "all": report.counts.json() });
     for (name, values) in by_dimension(&report.entries) {
-        json[name] = values.iter().map(|(&value, counts)| (value, counts.json())).collect();
+        json[name] = values.iter().map(|(value, counts)| (value.as_ref(), counts.json())).collect();
     }
     // In the shape of a dimension, because readers take every key but `all` for one.
     json["target"] = json!({ report.target().to_string(): report.counts.json() });
@@ -104,7 +105,8 @@ pub struct Metric {
 pub fn metrics<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Metric> {
     let entries = runs.into_iter().flat_map(|run| Entry::all(Path::new(""), run)).collect_vec();
     let mut metrics = metrics_of(entries.iter().map(|entry| entry.outcome).collect(), None);
-    for (name, values) in by_dimension(&entries) {
+    // Each value of each dimension is a metric that costs money, so the tests' own axes are left out.
+    for (name, values) in DIMENSIONS.into_iter().zip(by_dimension(&entries).into_values()) {
         metrics.extend(values.into_iter().flat_map(|(value, counts)| metrics_of(counts, Some((name, value.into())))));
     }
     metrics

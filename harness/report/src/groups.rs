@@ -1,5 +1,6 @@
 //! Cells that went wrong in the same way.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use itertools::Itertools;
 use shakedown_journal::{Cause, Fault, Outcome};
 use shakedown_suite::Test;
 
-use crate::report::Entry;
+use crate::report::{DIMENSIONS, Entry};
 use crate::text::{clip, plain};
 
 pub(crate) struct Group<'a> {
@@ -87,7 +88,7 @@ pub(crate) fn blame(cause: Cause) -> &'static str {
 
 /// How many cells there are in a test or in the run, and how many of them have each value of each dimension.
 struct CellCounts<'a>(HashMap<Option<&'a Test>, (usize, ValueCounts<'a>)>);
-type ValueCounts<'a> = HashMap<(&'static str, &'a str), usize>;
+type ValueCounts<'a> = HashMap<(&'a str, Cow<'a, str>), usize>;
 
 impl<'a> CellCounts<'a> {
     fn of(entries: &[Entry<'a>]) -> Self {
@@ -112,11 +113,12 @@ impl<'a> CellCounts<'a> {
             let unlikely = share < 0.9 && share.powf(entries.len() as f64) <= 0.1;
             share < 1.0 && (unlikely || values[value] == entries.len())
         };
-        let common = first.dimensions().filter(|&value| entries.iter().all(|e| e.dimensions().contains(&value)));
-        let word = |(name, value): (_, &str)| match name {
+        let common = first.dimensions().filter(|value| entries.iter().all(|e| e.dimensions().contains(value)));
+        let word = |(name, value): (_, Cow<str>)| match name {
             "region" => format!("in {value}"),
             "feature" => format!("tests of {value}"),
-            _ => value.to_owned(),
+            _ if DIMENSIONS.contains(&name) => value.into_owned(),
+            _ => format!("{name} {value}"),
         };
         let words =
             common.filter(telling).sorted_by_key(|value| (value.0 == "feature", values[value])).map(word).join(", ");

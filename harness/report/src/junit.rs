@@ -77,14 +77,15 @@ fn cases(entry: &Entry) -> Vec<TestCase> {
 
 /// `test_x[DIMENSIONS]`.
 fn name<'a>(entry: &Entry<'a>) -> &'a str {
-    entry.id().split_once("::").map_or(entry.id(), |(_, name)| name)
+    entry.record.cell.short_id()
 }
 
 fn labelled(entry: &Entry, name: &str, status: TestCaseStatus) -> TestCase {
     let test = &entry.record.cell.test;
     let mut case = TestCase::new(one_line(name), status);
-    case.set_classname(classname(entry.run.info.target, &format!("{}.{}", test.suite, test.module())));
-    case.add_properties(entry.dimensions().map(|(name, value)| Property::new(name, plain(value))));
+    let holder = if test.is_plain() { test.suite.clone() } else { format!("{}.{}", test.suite, test.module()) };
+    case.set_classname(classname(entry.run.info.target, &holder));
+    case.add_properties(entry.dimensions().map(|(name, value)| Property::new(plain(name), plain(&value))));
     case
 }
 

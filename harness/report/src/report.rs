@@ -1,5 +1,6 @@
 //! What all reports show: the cells of one or more runs, each with its verdict.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -83,6 +84,8 @@ impl<'a> Report<'a> {
 
 /// The properties by which cells are counted, under the names that users' CI knows.
 pub(crate) const DIMENSIONS: [&str; 5] = ["region", "instance", "os", "scheduler", "feature"];
+/// What reports call an axis whose name already means something else in them.
+const NAMES_TAKEN: [(&str, &str); 3] = [("all", "axis_all"), ("feature", "axis_feature"), ("flaky", "axis_flaky")];
 
 /// A cell with its verdict.
 pub(crate) struct Entry<'a> {
@@ -120,15 +123,15 @@ impl<'a> Entry<'a> {
         self.record.cell.place.region().or(site).unwrap_or("reserved")
     }
 
-    /// Its value for each of [`DIMENSIONS`].
-    pub fn values(&self) -> [Option<&'a str>; 5] {
+    /// Its value on each of [`DIMENSIONS`] that it has, and then on its test's own axes and variants.
+    pub fn dimensions(&self) -> impl Iterator<Item = (&'a str, Cow<'a, str>)> + use<'a> {
         let cell = &self.record.cell;
         let (instance, os, scheduler) = (cell.instance.as_deref(), cell.os.as_deref(), cell.scheduler.as_deref());
-        [Some(self.region()), instance, os, scheduler, Some(cell.test.feature())]
-    }
-
-    pub fn dimensions(&self) -> impl Iterator<Item = (&'static str, &'a str)> + use<'a> {
-        DIMENSIONS.into_iter().zip(self.values()).filter_map(|(name, value)| Some((name, value?)))
+        let values = [Some(self.region()), instance, os, scheduler, Some(cell.test.feature())];
+        let common = DIMENSIONS.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?.into())));
+        let renamed =
+            |name: &'a str| NAMES_TAKEN.into_iter().find(|(taken, _)| *taken == name).map_or(name, |(_, other)| other);
+        common.chain(cell.own_labels().map(move |(name, value)| (renamed(name), value)))
     }
 
     /// Of all its attempts.

@@ -36,6 +36,8 @@ pub enum Use<'a> {
     /// The cluster that the cell has by then.
     Cluster,
     ClusterUpdate(&'a ClusterUpdate),
+    /// A declared stack, by name, which set-up then leaves out.
+    NewStack(&'a Located<String>),
     /// A stack that must be the cell's own, by name.
     OwnStack(&'a Located<String>),
     StackUpdate(&'a StackUpdate),

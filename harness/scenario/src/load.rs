@@ -12,10 +12,13 @@ use shakedown_input::jinja::Document;
 use shakedown_input::jinja::syntax::Words;
 use shakedown_input::{Diagnostic, Located, Location, read_text, yaml};
 use shakedown_suite::{Cell, Test};
+use shakedown_target::refuse_bad_tag;
 
 use crate::project::{names_in, twin_of};
-use crate::stack_template::JINJA_ENDING;
-use crate::{External, Needs, Project, ScenarioFile, StackTemplate, Step, StepFile, Use, pass};
+use crate::stack_template::{JINJA_ENDING, is_url};
+use crate::{
+    External, Needs, Overlay, Project, ScenarioFile, StackTemplate, StackUpdate, Step, StepFile, Text, Use, pass,
+};
 
 const FILE_NAME: &str = "scenario.yaml";
 const MAX_VARIANTS: usize = 1000;
@@ -28,9 +31,17 @@ pub struct Scenario {
     pub folder: PathBuf,
     /// Set for a test that has no scenario file. It then has stacks, and the command in place of steps.
     pub external: Option<External>,
-    /// By stack. One given by URL has none.
+    /// By stack, for those that name a plain file which is there.
     pub templates: IndexMap<String, Arc<StackTemplate>>,
-    /// By stack, in place of those.
+    /// The stacks that a `create_stack` makes.
+    pub made_by_steps: BTreeSet<String>,
+    /// The stacks to which an `update_stack` gives another template.
+    pub(crate) given_templates: BTreeSet<String>,
+    /// Those of its axes, its variants, its `vars` and its captures.
+    pub(crate) own_names: BTreeSet<String>,
+    /// The names of its test's own axes.
+    pub(crate) axes: Vec<String>,
+    /// By their names.
     pub(crate) jinja_templates: IndexMap<String, Document>,
     /// By the location of the `use`.
     pub(crate) step_files: HashMap<Location, Arc<StepFile>>,
@@ -50,11 +61,12 @@ impl Deref for Scenario {
 }
 
 impl Scenario {
-    /// Reads the test's scenario, or gives all that is wrong with it. A finding with no location is about the test.
-    pub fn load(project: &Project, test: &Test) -> Result<Self, Vec<Diagnostic>> {
+    /// Reads the scenario of the cell's test, or gives all that is wrong with it. A finding with no location is about the test.
+    pub fn load(project: &Project, cell: &Cell) -> Result<Self, Vec<Diagnostic>> {
+        let (test, axes) = (&*cell.test, cell.axes().map(|(name, _)| name.clone()).collect());
         let folder = project.suites.join(test.folder());
         let path = folder.join(FILE_NAME);
-        let mut scenario = Self { folder, ..Self::default() };
+        let mut scenario = Self { folder, axes, ..Self::default() };
         match &project.external {
             _ if path.exists() => scenario.file = read(&path).map_err(|fault| vec![fault])?,
             // A folder with a misnamed file in it is a scenario gone wrong, not a test for the command.
@@ -69,8 +81,8 @@ impl Scenario {
             scenario.file.peak_instances = Some(peak.clone());
         }
 
-        let mut loader =
-            Loader { project, problems: vec![], using: vec![], read: HashMap::new(), inputs: BTreeSet::new() };
+        let (problems, using, read, inputs, after_a_command) = Default::default();
+        let mut loader = Loader { project, problems, using, read, inputs, after_a_command };
         loader.load(&mut scenario);
         scenario.inputs = loader.inputs;
         if loader.problems.is_empty() {
@@ -86,20 +98,34 @@ impl Scenario {
         if loader.problems.is_empty() { Ok(scenario) } else { Err(loader.problems.into_iter().unique().collect()) }
     }
 
+    pub fn exists(project: &Project, test: &Test) -> bool {
+        project.suites.join(test.folder()).join(FILE_NAME).is_file()
+    }
+
+    /// Whether a cell may put something in the bucket for others to share. A larger template than `inline` goes there.
+    pub fn may_upload(&self, inline: usize) -> bool {
+        let may_be_large = |template: &StackTemplate| template.body.len() > inline / 2;
+        let stays_inline = |name| self.templates.get(name).is_some_and(|it| it.parts.is_empty() && !may_be_large(it));
+        !self.files.is_empty() || !self.given_templates.is_empty() || !self.stacks.keys().all(stays_inline)
+    }
+
     /// A cluster of which nothing is known, for a forecast.
     pub fn stand_in() -> Self {
         Self { needs: Needs { cluster: true, ..Needs::default() }, ..Self::default() }
     }
 
-    /// The cell, once for each combination of the variants.
+    /// The cell, once for each combination of the variants. An axis takes the place of a variant of its name.
     pub fn expand(&self, cell: &Cell) -> Vec<Cell> {
-        self.variants.iter().fold(vec![cell.clone()], |cells, (name, values)| {
-            cells
-                .iter()
-                .cartesian_product(values.iter())
-                .map(|(cell, value)| cell.with_variant(name, value.0.clone()))
-                .collect()
-        })
+        self.variants.iter().filter(|(name, _)| !cell.has_own(name)).fold(
+            vec![cell.clone()],
+            |cells, (name, values)| {
+                cells
+                    .iter()
+                    .cartesian_product(values.iter())
+                    .map(|(cell, value)| cell.with_variant(name, value.0.clone()))
+                    .collect()
+            },
+        )
     }
 
     pub fn step_file(&self, file: &Located<String>) -> &StepFile {
@@ -134,6 +160,8 @@ struct Loader<'a> {
     using: Vec<PathBuf>,
     read: HashMap<PathBuf, Arc<StepFile>>,
     inputs: BTreeSet<PathBuf>,
+    /// Whether a command may have made files by the step that is being read.
+    after_a_command: bool,
 }
 
 impl Loader<'_> {
@@ -148,36 +176,51 @@ impl Loader<'_> {
                 self.problem(format!("the variants make more than {MAX_VARIANTS} cells of one"), &values.location);
             }
         }
-        for (name, stack) in &file.stacks {
-            let Some(template) = stack.template.as_literal().filter(|name| !name.starts_with("https://")) else {
-                continue;
-            };
-            if template.ends_with(JINJA_ENDING) {
-                let path = self.project.template_path(template, Some(&scenario.folder));
-                let document = self.take(Document::read(&path), &stack.template.location);
-                scenario.jinja_templates.extend(document.map(|document| (name.clone(), document)));
-                self.inputs.extend([scenario.folder.join(template), path]);
-                continue;
-            }
-            let found = self.project.template(template, Some(&scenario.folder));
-            if let Some(found) = self.take(found, &stack.template.location) {
-                let candidates = [scenario.folder.join(template), found.path.clone()];
-                self.inputs.extend(candidates.iter().flat_map(|path| [path.clone(), twin_of(path)]));
-                scenario.templates.insert(name.clone(), found);
-            }
-        }
-        for name in file.files.values() {
-            self.find(name, &[&scenario.folder]);
-        }
+        scenario.own_names = file.vars.keys().chain(file.variants.keys()).chain(&scenario.axes).cloned().collect();
+        self.inputs.extend(file.files.values().filter_map(|it| Some(scenario.folder.join(it.path.as_literal()?))));
         if let Some(cluster) = &file.cluster {
             self.config(scenario, &cluster.config);
         }
         for steps in [&file.steps, &file.on_failure, &file.finally] {
             self.steps(scenario, steps);
         }
+        self.after_a_command = false;
+        for (name, stack) in &file.stacks {
+            if !scenario.made_by_steps.contains(name) {
+                self.stack(scenario, name);
+            }
+            for (key, value) in &stack.tags {
+                let refusal = refuse_bad_tag(key, value.as_literal().unwrap_or_default());
+                self.take(refusal.map_err(Diagnostic::new), &value.location);
+            }
+        }
+    }
+
+    fn stack(&mut self, scenario: &mut Scenario, name: &str) {
+        let Some(field) = scenario.stacks.get(name).map(|stack| stack.template.clone()) else { return };
+        let template = self.template(scenario, &field);
+        scenario.templates.extend(template.map(|template| (name.to_owned(), template)));
+    }
+
+    fn template(&mut self, scenario: &mut Scenario, field: &Located<Text>) -> Option<Arc<StackTemplate>> {
+        let name = field.as_literal().filter(|name| !is_url(name))?;
+        let path = self.project.template_path(name, Some(&scenario.folder), &Overlay::default());
+        self.inputs.extend([scenario.folder.join(name), path.clone()].into_iter().flat_map(|it| [twin_of(&it), it]));
+        if name.ends_with(JINJA_ENDING) && (path.exists() || !self.after_a_command) {
+            let document = self.take(Document::read(&path), &field.location)?;
+            scenario.jinja_templates.insert(name.into(), document);
+            return None;
+        }
+        let found = match self.project.template(name, Some(&scenario.folder)) {
+            Err(_) if self.after_a_command && !path.exists() => return None,
+            found => self.take(found, &field.location)?,
+        };
+        self.inputs.extend(found.with_nested().iter().flat_map(|it| &it.parts).map(|part| part.path.clone()));
+        Some(found)
     }
 
     fn steps(&mut self, scenario: &mut Scenario, steps: &[Located<Step>]) {
+        scenario.own_names.extend(steps.iter().flat_map(|step| step.capture.keys()).cloned());
         for used in steps.iter().flat_map(|step| step.declare().uses) {
             match used {
                 Use::Steps(steps) => self.steps(scenario, steps),
@@ -186,8 +229,16 @@ impl Loader<'_> {
                 Use::Template(name, _) | Use::ClusterConfig(name, _) => self.config(scenario, name),
                 Use::NewCluster(cluster) => self.config(scenario, &cluster.config),
                 Use::ClusterUpdate(update) => update.config.iter().for_each(|config| self.config(scenario, config)),
-                Use::Text(_) | Use::Wait(_) | Use::Data(_) | Use::Script(_) => {}
-                Use::Cluster | Use::OwnStack(_) | Use::StackUpdate(_) => {}
+                Use::NewStack(name) => {
+                    scenario.made_by_steps.insert(name.value.clone());
+                    self.stack(scenario, name);
+                }
+                Use::StackUpdate(StackUpdate { name, template: Some(field), .. }) => {
+                    scenario.given_templates.insert(name.value.clone());
+                    self.template(scenario, field);
+                }
+                Use::Script(_) => self.after_a_command = true,
+                Use::Text(_) | Use::Wait(_) | Use::Data(_) | Use::Cluster | Use::OwnStack(_) | Use::StackUpdate(_) => {}
             }
         }
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use shakedown_input::yaml::AsTyped;
 use shakedown_input::{Located, OneOrMany, Period};
 
-use crate::{Data, ExpectedFailure, Expr, Step, Text, Watch};
+use crate::{Data, DeletionPolicies, ExpectedFailure, Expr, FileEntry, ParameterValue, Step, Text, Watch};
 
 /// What one test creates and checks.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -33,9 +33,11 @@ pub struct ScenarioFile {
     pub peak_instances: Option<Located<Peak>>,
     /// Adds a second zone's subnets to `network`.
     pub second_zone: bool,
-    /// Files by name, put in the bucket before the stacks that use them and the cluster.
-    pub files: IndexMap<String, Located<String>>,
+    /// Files and folders by name, put in the bucket before the stacks that use them and the cluster.
+    pub files: IndexMap<String, Located<FileEntry>>,
     pub stacks: IndexMap<String, Located<Stack>>,
+    /// For the stacks that do not say.
+    pub deletion_policies: DeletionPolicies,
     /// SSH nodes by name: `USER@HOST[:PORT]`, or a list of such hops with the node last.
     pub nodes: IndexMap<String, Located<OneOrMany<Located<Text>>>>,
     /// The cluster, made before the first step.
@@ -87,9 +89,19 @@ pub struct Stack {
     /// ends in `.jinja2` is rendered first.
     pub template: Located<Text>,
     #[serde(default)]
-    pub parameters: IndexMap<String, Located<Text>>,
+    pub parameters: IndexMap<String, Located<ParameterValue>>,
     #[serde(default)]
     pub share: Share,
+    /// The stacks that are made before it and removed after it, besides those whose outputs or exports it uses.
+    #[serde(default)]
+    pub depends_on: OneOrMany<Located<String>>,
+    /// Over those of `--tag` and the settings.
+    #[serde(default)]
+    pub tags: IndexMap<String, Located<Text>>,
+    /// The name or the ARN of the role under which CloudFormation acts.
+    pub role: Option<Located<Text>>,
+    /// `as_written` lets the template keep data after the test.
+    pub deletion_policies: Option<DeletionPolicies>,
     /// Whether the cell needs it.
     #[serde(rename = "if")]
     pub condition: Option<Located<Expr>>,

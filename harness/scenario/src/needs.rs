@@ -1,11 +1,11 @@
 //! What a scenario refers to, so that nothing else is created or looked up for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use shakedown_input::Location;
 use shakedown_input::jinja::syntax::Words;
-use shakedown_input::{Diagnostic, Location};
 
 use crate::{Project, Scenario, Share};
 
@@ -24,19 +24,24 @@ pub struct Needs {
     /// The addresses that may open SSH.
     pub allowed_cidr: bool,
     pub cluster: bool,
-    /// Each comes after the stacks that it uses.
+    pub ami: bool,
+    pub stack_info: bool,
+    /// The part of `stack_info` that takes a listing.
+    pub stack_resources: bool,
     pub stacks: IndexMap<String, StackNeeds>,
+    /// By a step's place, the `files` that are read again before it, since an earlier step may have made them.
+    pub files_of_step: HashMap<Location, BTreeSet<String>>,
+    /// Those of them that set-up can do without.
+    pub late_files: BTreeSet<String>,
 }
 
 /// What must be there before a stack is created.
 #[derive(Debug, Default)]
 pub struct StackNeeds {
-    /// Those whose outputs it uses.
+    /// Those whose outputs it uses, and its `depends_on`.
     pub stacks: BTreeSet<String>,
     pub network: bool,
     pub bucket: bool,
-    /// The parameters that steps give it in updates which are meant to succeed.
-    pub updated_parameters: Vec<(String, Location)>,
 }
 
 impl Needs {
@@ -49,23 +54,13 @@ impl Needs {
             "az_id" => self.zone = true,
             "availability_zone" => self.zone_name = true,
             "zones" | "zone_ids" | "excluded_zone_ids" => self.zone_list = true,
+            "ami" => self.ami = true,
+            "stack_info" => self.stack_info = true,
             "account_id" => self.account_id = true,
             "instance_facts" => self.instance_facts = true,
             "ssh_allowed_cidr" => self.allowed_cidr = true,
             _ => {}
         }
-    }
-
-    pub(crate) fn order_stacks(&mut self, scenario: &Scenario) -> Result<(), Diagnostic> {
-        let (mut waiting, sorted) = (std::mem::take(&mut self.stacks), &mut self.stacks);
-        while let Some(ready) =
-            waiting.values().position(|needs| needs.stacks.iter().all(|name| sorted.contains_key(name)))
-        {
-            sorted.extend(waiting.shift_remove_index(ready));
-        }
-        let Some((first, _)) = waiting.first() else { return Ok(()) };
-        let message = format!("the stacks `{}` wait for each other's outputs: a cycle", waiting.keys().join("`, `"));
-        Err(Diagnostic::new(message).at(&scenario.stacks[first].location))
     }
 
     /// Adds what the scenario's templates may read, and what it needs without naming it.
@@ -76,6 +71,7 @@ impl Needs {
         for template in scenario.jinja_templates.values() {
             Words::of(&template.text).names.iter().for_each(|name| self.add_name(name));
         }
+        self.ami &= !scenario.own_names.contains("ami");
         self.key_pair |= self.cluster || !scenario.nodes.is_empty();
         self.bucket |= !scenario.files.is_empty();
         self.zone |= self.network || self.zone_name || scenario.stacks.values().any(|stack| stack.share == Share::Zone);
@@ -85,6 +81,7 @@ impl Needs {
     fn add_template(&mut self, text: &str, project: &Project) {
         let words = Words::of(text);
         words.names.iter().for_each(|name| self.add_name(name));
+        self.stack_resources |= words.has_any(&["stack_info"]);
         if words.reads_files() {
             [self.network, self.key_pair, self.instance_facts, self.zone_name, self.allowed_cidr] = [true; 5];
             [self.zone_list, self.account_id] = [true; 2];

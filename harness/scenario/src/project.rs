@@ -7,14 +7,13 @@ use std::sync::Arc;
 use globset::GlobMatcher;
 use include_dir::{Dir, include_dir};
 use parking_lot::Mutex;
-use shakedown_input::jinja::{Document, Rendered};
-use shakedown_input::template::Template;
+use shakedown_input::jinja::Rendered;
 use shakedown_input::{Diagnostic, Located, read_text};
 use shakedown_journal::Secrets;
 use shakedown_suite::Facts;
 use shakedown_target::ClusterFormat;
 
-use crate::{External, Peak, StepFile};
+use crate::{External, Overlay, Peak, StackTemplate, StepFile};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -62,17 +61,12 @@ impl<T> Memo<T> {
     }
 }
 
-#[derive(Debug)]
-pub struct StackTemplate {
-    /// For a built-in one, where a project's own would be.
-    pub path: PathBuf,
-    pub body: Arc<str>,
-    pub declares: Template,
-    /// What the local target builds in its place: `X.local.yaml` beside `X.yaml`.
-    pub twin: Option<(PathBuf, Arc<str>)>,
-}
-
 impl Project {
+    /// Whether it is the project's own, and not one that comes with shakedown.
+    pub fn is_own(template: &StackTemplate) -> bool {
+        template.path.file_name().and_then(|name| built_in(name.as_ref())) != Some(&template.body)
+    }
+
     /// The project whose `suites/` and `templates/` are in `root`, with the default settings.
     pub fn new(root: &Path, cluster_format: &'static dyn ClusterFormat) -> Self {
         Self {
@@ -90,37 +84,48 @@ impl Project {
 
     /// The template `name`: in `beside`, else in the project's templates, else built in.
     pub fn template(&self, name: &str, beside: Option<&Path>) -> Result<Arc<StackTemplate>, Diagnostic> {
-        let path = self.template_path(name, beside);
-        self.read.templates.get(&path, || self.read_template(name, &path, beside))
+        let overlay = Overlay::default();
+        self.read
+            .templates
+            .get(&self.template_path(name, beside, &overlay), || self.read_template(name, beside, &overlay))
     }
 
-    pub(crate) fn template_path(&self, name: &str, beside: Option<&Path>) -> PathBuf {
-        let path = beside.map(|folder| folder.join(name)).filter(|path| path.is_file());
+    pub(crate) fn template_path(&self, name: &str, beside: Option<&Path>, overlay: &Overlay) -> PathBuf {
+        let path = beside.map(|folder| folder.join(name)).filter(|path| overlay.find(path).is_file());
         path.unwrap_or_else(|| self.templates.join(name))
     }
 
+    /// With an overlay, the files that it names are read anew.
     pub(crate) fn rendered_template(
         &self,
-        document: &Document,
+        path: &Path,
         rendered: &Rendered,
+        overlay: Option<&Overlay>,
     ) -> Result<Arc<StackTemplate>, Diagnostic> {
-        let path = &document.name;
-        self.read.rendered_templates.get(&path.join(&rendered.text), || {
-            let declares = Template::parse(&rendered.text, path).map_err(|fault| rendered.trace(fault))?;
-            Ok(StackTemplate { path: path.clone(), body: rendered.text.as_str().into(), declares, twin: None })
-        })
+        let read = |overlay| StackTemplate::new(path, &rendered.text, overlay).map_err(|fault| rendered.trace(fault));
+        match overlay {
+            Some(overlay) => read(overlay).map(Arc::new),
+            None => self.read.rendered_templates.get(&path.join(&rendered.text), || read(&Overlay(None))),
+        }
     }
 
-    fn read_template(&self, name: &str, path: &Path, beside: Option<&Path>) -> Result<StackTemplate, Diagnostic> {
-        let (body, twin) = if path.is_file() {
-            (read_text(path)?, twin_of(path).is_file().then(|| read_text(twin_of(path))).transpose()?)
+    /// As it is now, whatever it was earlier in the run.
+    pub(crate) fn read_template(
+        &self,
+        name: &str,
+        beside: Option<&Path>,
+        overlay: &Overlay,
+    ) -> Result<StackTemplate, Diagnostic> {
+        let path = self.template_path(name, beside, overlay);
+        let (file, twin) = (overlay.find(&path), overlay.find(&twin_of(&path)));
+        let (body, twin) = if file.is_file() {
+            (read_text(file)?, twin.is_file().then(|| read_text(twin)).transpose()?)
         } else {
-            let built_in = |name: &Path| BUILT_IN.get_file(name)?.contents_utf8().map(str::to_owned);
             let Some(body) = built_in(name.as_ref()) else { return Err(self.no_template(name, beside)) };
-            (body, built_in(&twin_of(name.as_ref())))
+            (body.into(), built_in(&twin_of(name.as_ref())).map(str::to_owned))
         };
-        let twin = twin.map(|twin| (twin_of(path), twin.into()));
-        Ok(StackTemplate { declares: Template::parse(&body, path)?, body: body.into(), path: path.into(), twin })
+        let twin = twin.map(|twin| (twin_of(&path), twin.into()));
+        Ok(StackTemplate { twin, ..StackTemplate::new(&path, &body, overlay)? })
     }
 
     fn no_template(&self, name: &str, beside: Option<&Path>) -> Diagnostic {
@@ -129,6 +134,10 @@ impl Project {
         let message = format!("there is no template `{name}` beside the scenario or in {}", self.templates.display());
         Diagnostic::new(message).suggest(name, &known)
     }
+}
+
+fn built_in(name: &Path) -> Option<&'static str> {
+    BUILT_IN.get_file(name)?.contents_utf8()
 }
 
 pub(crate) fn twin_of(template: &Path) -> PathBuf {

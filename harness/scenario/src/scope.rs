@@ -14,6 +14,7 @@ use shakedown_suite::{Cell, ReservationKind};
 
 use crate::expression::{ENVIRONMENT, environ};
 use crate::features::Features;
+use crate::random::{RANDOM_FUNCTIONS, random_password, uuid};
 use crate::{Data, EvalError, Project, Source, Traced, as_typed, plain, to_value};
 
 /// Known from the suite alone.
@@ -31,7 +32,7 @@ pub(crate) const CELL_NAMES: [&str; 11] = [
     "capacity_block",
 ];
 /// What set-up creates.
-pub(crate) const SET_UP_NAMES: [&str; 5] = ["network", "bucket", "files", "stacks", "failures"];
+pub(crate) const SET_UP_NAMES: [&str; 6] = ["network", "bucket", "files", "stacks", "failures", "stack_info"];
 pub(crate) const CLUSTER_NAMES: [&str; 2] = ["cluster", "reply"];
 pub(crate) const COMMAND_NAMES: [&str; 4] = ["stdout", "stderr", "exit_code", "node"];
 /// The names whose values differ from one target to another.
@@ -54,14 +55,18 @@ pub struct SiteFacts {
     pub capacity_block_id: Option<String>,
 }
 
-/// The same for the region. A scenario may give these names values of its own.
+/// The same for the region and the runner. A scenario may give these names values of its own.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RegionFacts {
     pub account_id: Option<String>,
+    /// The current image of the cell's OS, for its instance type.
+    pub ami: Option<String>,
     /// The names of the zones that may be chosen, and their ids in the same order.
     pub zones: Vec<String>,
     pub zone_ids: Vec<String>,
     pub excluded_zone_ids: Vec<String>,
+    /// Absolute, since steps run in a copy of the scenario's folder.
+    pub project_dir: String,
 }
 
 /// A copy costs the same however many names there are, since each step works on its own.
@@ -95,7 +100,7 @@ impl Scope {
         CELL_NAMES.into_iter().zip(values).for_each(|(name, value)| scope.set(name, value));
         scope.template_names =
             to_value(project.cluster_format.template_names(cell.scheduler.as_deref(), cell.instance.as_deref()));
-        cell.variant.iter().for_each(|(name, value)| scope.set(name, as_typed(value)));
+        cell.axes().chain(&cell.variant).for_each(|(name, value)| scope.set(name, as_typed(value)));
         scope
     }
 
@@ -129,7 +134,20 @@ impl Scope {
     }
 
     fn function(&self, name: &str) -> Option<Value> {
-        (name == "environ").then(|| environ(self.secrets.clone()))
+        match name {
+            "environ" => Some(environ(self.secrets.clone())),
+            "random_password" => Some(random_password(self.secrets.clone())),
+            "uuid" => Some(uuid()),
+            _ => None,
+        }
+    }
+
+    /// What is drawn at random now says nothing of what a run will draw.
+    pub(crate) fn make_chance_unknown(&mut self) {
+        for name in RANDOM_FUNCTIONS {
+            let function = Self::default().function(name).unwrap_or_default();
+            self.names.entry(name.into()).or_insert_with(|| Traced::new(function, Source::Unknown));
+        }
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
@@ -266,7 +284,7 @@ impl Scope {
 }
 
 pub(crate) fn function_names<'a>() -> impl Iterator<Item = &'a str> {
-    ENVIRONMENT.globals().map(|(name, _)| name).chain(["environ"])
+    ENVIRONMENT.globals().map(|(name, _)| name).chain(["environ"]).chain(RANDOM_FUNCTIONS)
 }
 
 /// Whether a template has read values that only a run can know.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use shakedown_input::jinja::syntax::is_name;
 use shakedown_input::{Located, OneOrMany, yaml};
 
-use crate::{Cluster, Data, Declaration, ExpectedFailure, Expr, Gives, Script, Text, Use, Wait};
+use crate::{Cluster, Data, Declaration, ExpectedFailure, Expr, Gives, ParameterValue, Script, Text, Use, Wait};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "StepKeys")]
@@ -52,6 +52,7 @@ pub enum Action {
         vars: IndexMap<String, Located<Data>>,
     },
     Render(Render),
+    CreateStack(Located<String>),
     UpdateStack(StackUpdate),
     DeleteStack(Located<String>),
     Http(Box<Http>),
@@ -119,9 +120,12 @@ impl Step {
             Action::RenderCluster { config, vars } => {
                 Declaration::new(format!("render {config}"), Result, [Use::ClusterConfig(config, vars)])
             }
+            Action::CreateStack(name) => {
+                Declaration::new(format!("create stack {name}"), Nothing, [Use::NewStack(name)])
+            }
             Action::UpdateStack(update) => {
                 let uses = [Use::OwnStack(&update.name), Use::StackUpdate(update)];
-                Declaration::new(format!("update stack {}", update.name), Nothing, uses)
+                Declaration::new(format!("update stack {}", update.name), Result, uses)
             }
             Action::DeleteStack(name) => {
                 Declaration::new(format!("delete stack {name}"), Nothing, [Use::OwnStack(name)])
@@ -186,6 +190,8 @@ struct StepKeys {
     render: Option<Render>,
     /// Puts the running nodes of a role or a queue in `result`.
     list_nodes: Option<Located<Text>>,
+    /// Makes a declared stack now, in place of during set-up.
+    create_stack: Option<Located<String>>,
     update_stack: Option<StackUpdate>,
     /// Deletes a stack of the cell's own now.
     delete_stack: Option<Located<String>>,
@@ -271,14 +277,16 @@ pub struct ClusterUpdate {
     pub expect_failure: ExpectedFailure,
 }
 
-/// Updates a stack of the cell's own.
+/// Updates a stack of the cell's own. `result` lists the resources that were `added`, `replaced` and `removed`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StackUpdate {
     pub name: Located<String>,
-    /// Over the earlier ones.
+    /// Another than the last.
+    pub template: Option<Located<Text>>,
+    /// Over those of the earlier ones that the template declares.
     #[serde(default)]
-    pub parameters: IndexMap<String, Located<Text>>,
+    pub parameters: IndexMap<String, Located<ParameterValue>>,
     #[serde(default)]
     pub expect_failure: ExpectedFailure,
 }
@@ -344,6 +352,7 @@ impl TryFrom<StepKeys> for Step {
             keys.update_cluster.map(Action::UpdateCluster),
             keys.describe_cluster.map(|Describe {}| Action::DescribeCluster),
             keys.render_cluster.map(|RenderCluster { config, vars }| Action::RenderCluster { config, vars }),
+            keys.create_stack.map(Action::CreateStack),
             keys.update_stack.map(Action::UpdateStack),
             keys.delete_stack.map(Action::DeleteStack),
             keys.http.map(Action::Http),

@@ -5,14 +5,15 @@ use std::fmt;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use minijinja::Value;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use shakedown_input::jinja::syntax::{Read, Segment, TAKE_MISSING, Term, Words, refuse_unknown_filters, segments};
 use shakedown_input::yaml::{self, AsTyped};
-use shakedown_input::{Period, jinja};
+use shakedown_input::{OneOrMany, Period, jinja};
 
-use crate::expression::{ENVIRONMENT, is_about_content, print, refuse_bad_patterns};
+use crate::expression::{ENVIRONMENT, Lists, is_about_content, print, refuse_bad_patterns};
 use crate::{EvalError, Expr, Scope, Source, Traced, as_typed};
 
 /// Text as it was typed, with Jinja in it.
@@ -37,12 +38,16 @@ impl Text {
     }
 
     pub(crate) fn evaluate(&self, scope: &Scope) -> Result<Traced, EvalError> {
+        self.fill(scope, Lists::InBrackets)
+    }
+
+    fn fill(&self, scope: &Scope, lists: Lists) -> Result<Traced, EvalError> {
         let filled = match &self.form {
             Form::Literal => Ok(Value::from(&self.source).into()),
             Form::Segments(segments) => {
                 let fill = |segment: &Segment| match segment {
                     Segment::Plain(text) => Ok(Value::from(text).into()),
-                    Segment::Filled(term) => print(term, scope),
+                    Segment::Filled(term) => print(term, scope, lists),
                 };
                 segments.iter().map(fill).collect::<Result<Vec<_>, _>>().map(|parts| Traced {
                     value: parts.iter().map(|part| part.value.to_string()).collect::<String>().into(),
@@ -133,6 +138,24 @@ impl JsonSchema for Text {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "description": "Text in which {{ }} is filled in.", "type": ["string", "number", "boolean"] })
+    }
+}
+
+/// The value of a stack's parameter. A list, written out or from `{{ }}`, is joined by commas.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct ParameterValue(pub(crate) OneOrMany<Text>);
+
+impl ParameterValue {
+    pub fn evaluate(&self, scope: &Scope) -> Result<Traced, EvalError> {
+        let items = self.0.iter().map(|text| text.fill(scope, Lists::JoinedByCommas)).collect::<Result<Vec<_>, _>>()?;
+        Ok(Traced { value: items.iter().map(|item| &item.value).join(",").into(), ..Traced::of_all(&items) })
+    }
+}
+
+impl fmt::Display for ParameterValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().format(",").fmt(f)
     }
 }
 

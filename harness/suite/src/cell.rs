@@ -13,7 +13,7 @@ use shakedown_input::yaml;
 /// One test in one place, on one instance type, OS and scheduler.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
-    /// `SUITE/FILE.py::TEST[REGION-INSTANCE-OS-SCHEDULER-ZONE]`, unique in its run.
+    /// `TEST[REGION-INSTANCE-OS-SCHEDULER-ZONE-AXES]`, unique in its run.
     pub id: String,
     pub test: Arc<Test>,
     pub place: Place,
@@ -27,6 +27,9 @@ pub struct Cell {
     pub test_config: Option<Arc<Value>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub benchmarks: Option<Arc<Value>>,
+    /// Its value on each of its test's own axes, which is null where its entry lacks the axis.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub axes: Option<Arc<IndexMap<String, Value>>>,
     /// The values of the scenario's `variants`. Empty until they are applied.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub variant: IndexMap<String, Value>,
@@ -35,8 +38,7 @@ pub struct Cell {
 impl Cell {
     /// This cell with one value of a variant, which its id gains.
     pub fn with_variant(&self, name: &str, value: Value) -> Self {
-        let label = value.as_str().or(yaml::spelling(&value)).map_or_else(|| value.to_string(), str::to_owned);
-        let mut cell = self.with_label(&label);
+        let mut cell = self.with_label(&label(&value));
         cell.variant.insert(name.to_owned(), value);
         cell
     }
@@ -47,17 +49,45 @@ impl Cell {
         Self { id: format!("{open}-{label}]"), ..self.clone() }
     }
 
+    pub fn axes(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.axes.iter().flat_map(|axes| axes.iter())
+    }
+
+    /// The values that it has on its test's own axes, and those of its variants.
+    pub fn own_values(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.axes().filter(|(_, value)| !value.is_null()).chain(&self.variant)
+    }
+
+    /// Those values as they stand in its id.
+    pub fn own_labels(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+        self.own_values().map(|(name, value)| (name.as_str(), label(value)))
+    }
+
+    pub fn has_own(&self, name: &str) -> bool {
+        self.own_values().any(|(own, _)| own == name)
+    }
+
+    /// Its instance type, unless that is another service's.
+    pub fn ec2_instance(&self) -> Option<&str> {
+        self.instance.as_deref().filter(|name| !is_of_another_service(name))
+    }
+
+    /// `test_x[DIMENSIONS]`: its id without the suite and the file.
+    pub fn short_id(&self) -> &str {
+        self.id.get(self.test.name_length() - self.test.function.len()..).unwrap_or(&self.id)
+    }
+
     /// What stands between the brackets of the id, before any label.
-    pub(crate) fn id_parts(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn id_parts(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let dimensions = [&self.instance, &self.os, &self.scheduler].into_iter().filter_map(Option::as_deref);
-        [self.place.label()].into_iter().chain(dimensions).chain([self.place.zone().unwrap_or("None")])
+        let zone = self.place.zone().or((!self.test.is_plain()).then_some("None"));
+        let own = self.axes().filter(|(_, value)| !value.is_null()).map(|(_, value)| label(value));
+        [self.place.label()].into_iter().chain(dimensions).chain(zone).map(Cow::from).chain(own)
     }
 
     /// The id that the suite gave the cell, before it gained the labels of variants.
     pub fn base_id(&self) -> Cow<'_, str> {
-        let Test { suite, file, function } = &*self.test;
-        let name = suite.len() + "/".len() + file.len() + "::".len() + function.len();
-        let end = name + self.id_parts().map(|part| 1 + part.len()).sum::<usize>();
+        let end = self.test.name_length() + self.id_parts().map(|part| 1 + part.len()).sum::<usize>();
         let Some(labels) = self.id.get(end..).filter(|rest| rest.starts_with('-')) else {
             return self.id.as_str().into();
         };
@@ -67,8 +97,8 @@ impl Cell {
 
     /// All that a suite says of the cell.
     pub fn fingerprint(&self) -> String {
-        let Self { test, place, instance, os, scheduler, test_config, benchmarks, .. } = self;
-        let mut all = serde_json::json!([test, place.name(), instance, os, scheduler, test_config, benchmarks]);
+        let Self { test, place, instance, os, scheduler, test_config, benchmarks, axes, .. } = self;
+        let mut all = serde_json::json!([test, place.name(), instance, os, scheduler, test_config, benchmarks, axes]);
         all.sort_all_objects();
         all.to_string()
     }
@@ -82,6 +112,17 @@ impl Cell {
             Axis::Schedulers => self.scheduler.as_deref(),
         }
     }
+}
+
+fn label(value: &Value) -> Cow<'_, str> {
+    value.as_str().or(yaml::spelling(value)).map_or_else(|| value.to_string().into(), Cow::from)
+}
+
+/// Whether a type is not EC2's, such as `db.t3.micro`, `cache.t4g.small` or `r6g.large.search`.
+pub fn is_of_another_service(instance_type: &str) -> bool {
+    const STARTS: [&str; 11] = ["cache", "dax", "db", "dc2", "dms", "express", "kafka", "ml", "mq", "ra3", "stream"];
+    instance_type.split_once('.').is_some_and(|(start, _)| STARTS.contains(&start))
+        || instance_type.rsplit_once('.').is_some_and(|(_, end)| ["search", "elasticsearch"].contains(&end))
 }
 
 /// Cells that would share an id get this and a number, from the second on.
@@ -114,22 +155,40 @@ impl Axis {
     }
 }
 
-/// A test's name: `storage/test_efs.py::test_multiple_efs`.
+/// A test's name: `web/deploys`, or as pytest has it, `storage/test_efs.py::test_multiple_efs`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Test {
     pub suite: String,
+    /// Empty in a plain name.
     pub file: String,
     pub function: String,
 }
 
 impl Test {
+    pub fn is_plain(&self) -> bool {
+        self.file.is_empty()
+    }
+
+    /// How it stands in a suite file, under its suite.
+    pub(crate) fn key(&self) -> String {
+        if self.is_plain() { self.function.clone() } else { format!("{}::{}", self.file, self.function) }
+    }
+
+    pub(crate) fn name_length(&self) -> usize {
+        let file = if self.is_plain() { 0 } else { self.file.len() + "::".len() };
+        self.suite.len() + "/".len() + file + self.function.len()
+    }
+
     /// The file's name without `.py`.
     pub fn module(&self) -> &str {
         self.file.strip_suffix(".py").unwrap_or(&self.file)
     }
 
-    /// What `-f` selects: the file's name without `test_` and `.py`.
+    /// What `-f` selects: the file's name without `test_` and `.py`, or a plain name.
     pub fn feature(&self) -> &str {
+        if self.is_plain() {
+            return &self.function;
+        }
         self.module().strip_prefix("test_").unwrap_or(self.module())
     }
 
@@ -141,7 +200,7 @@ impl Test {
 
 impl fmt::Display for Test {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}::{}", self.suite, self.file, self.function)
+        write!(f, "{}/{}", self.suite, self.key())
     }
 }
 

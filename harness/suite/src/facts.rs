@@ -17,6 +17,22 @@ const SSH_USERS: [(&str, &str); 9] = [
     ("ubuntu2404", "ubuntu"),
 ];
 
+const CANONICAL: &[&str] = &["099720109477", "513442679011", "837727238323"];
+const RED_HAT: &[&str] = &["309956199498", "219670896067", "841258680906"];
+const ROCKY: &[&str] = &["792107900819"];
+/// Each OS, with who publishes its images, in all partitions, and what they are called.
+const IMAGES: [(&str, &[&str], &str); 9] = [
+    ("alinux2", &["amazon"], "amzn2-ami-kernel-5.10-hvm-*-gp2"),
+    ("alinux2023", &["amazon"], "al2023-ami-2023.*"),
+    ("rhel8", RED_HAT, "RHEL-8.*_HVM-*Hourly*"),
+    ("rhel9", RED_HAT, "RHEL-9.*_HVM-*Hourly*"),
+    ("rocky8", ROCKY, "Rocky-8-EC2-Base-8.*"),
+    ("rocky9", ROCKY, "Rocky-9-EC2-Base-9.*"),
+    ("ubuntu2004", CANONICAL, "ubuntu/images/hvm-ssd/ubuntu-focal-20.04-*-server-*"),
+    ("ubuntu2204", CANONICAL, "ubuntu/images/hvm-ssd/ubuntu-jammy-22.04-*-server-*"),
+    ("ubuntu2404", CANONICAL, "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-*-server-*"),
+];
+
 const DEFAULT_POOL: &str = "default";
 const CURRENT_OSES: [&str; 7] = ["alinux2023", "rhel8", "rhel9", "rocky8", "rocky9", "ubuntu2204", "ubuntu2404"];
 
@@ -122,6 +138,8 @@ const SCHEDULERS: [&str; 2] = ["awsbatch", "slurm"];
 pub struct Facts {
     /// The SSH user of each OS. The OSes named here are the known ones.
     ssh_users: BTreeMap<String, String>,
+    /// How to find each OS's images, for `ami`.
+    images: BTreeMap<String, ImageSearch>,
     /// The OSes that rotate: `default` for `OS_X86_0`, `DCV` for `DCV_OS_X86_0`, and so on.
     os_pools: BTreeMap<String, BTreeSet<String>>,
     /// Each region, with what its zones' ids start with: `us-west-2 = "usw2"`.
@@ -134,6 +152,15 @@ pub struct Facts {
     /// The known schedulers.
     #[serde(skip_serializing_if = "Option::is_none")]
     schedulers: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ImageSearch {
+    /// Accounts, `amazon` or `self`.
+    pub owners: Vec<String>,
+    /// With `*` for what changes. The highest numbers win.
+    pub name: String,
 }
 
 /// A table's entries, the user's first.
@@ -156,6 +183,15 @@ fn is_number(text: &str) -> bool {
 impl Facts {
     pub fn ssh_user(&self, os: &str) -> Option<&str> {
         merged(&self.ssh_users, &SSH_USERS).find(|(name, _)| *name == os).map(|(_, user)| user)
+    }
+
+    /// `None` too for a search with no owner, which would find anybody's image.
+    pub fn image_search(&self, os: &str) -> Option<ImageSearch> {
+        let built_in = IMAGES.iter().find(|(name, ..)| *name == os).map(|&(_, owners, name)| ImageSearch {
+            owners: owners.iter().map(|&owner| owner.into()).collect(),
+            name: name.into(),
+        });
+        self.images.get(os).cloned().or(built_in).filter(|search| !search.owners.is_empty())
     }
 
     pub fn oses(&self) -> Vec<&str> {

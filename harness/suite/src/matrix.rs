@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::{Itertools, iproduct};
+use serde_json::Value;
 use shakedown_input::{Diagnostic, Located};
 
 use crate::cell::COPY_LABEL;
@@ -23,6 +24,10 @@ pub(crate) fn expand(structure: &Structure, variables: &Variables) -> Result<(Ve
     let (mut known_places, mut copies) = (HashMap::new(), HashMap::new());
     // A test's entries follow each other. These are the cells of the times that it stood in the suite before.
     let (mut test_start, mut earlier) = (0, HashSet::new());
+    let mut axis_names = HashMap::<_, IndexSet<_>>::new();
+    for entry in structure.entries.iter().filter(|entry| !entry.own_axes.is_empty()) {
+        axis_names.entry(&entry.test.value).or_default().extend(entry.own_axes.iter().map(|(name, _)| name));
+    }
     for (index, entry) in structure.entries.iter().enumerate() {
         match index.checked_sub(1).map(|before| &structure.entries[before]) {
             Some(before) if before.test != entry.test => (test_start, earlier) = (cells.len(), HashSet::new()),
@@ -38,8 +43,9 @@ pub(crate) fn expand(structure: &Structure, variables: &Variables) -> Result<(Ve
             places.push(place.clone().map_err(|fault| within(&entry.test, fault))?);
         }
         let test = entry.test.to_string();
-        for (place, instance, os, scheduler) in
-            iproduct!(places, optional(instances), optional(oss), optional(schedulers))
+        let own = own_values(entry, axis_names.get(&entry.test.value));
+        for (place, instance, os, scheduler, axes) in
+            iproduct!(places, optional(instances), optional(oss), optional(schedulers), own)
         {
             let mut cell = Cell {
                 id: String::new(),
@@ -50,6 +56,7 @@ pub(crate) fn expand(structure: &Structure, variables: &Variables) -> Result<(Ve
                 scheduler,
                 test_config: entry.test_config.clone(),
                 benchmarks: entry.benchmarks.clone(),
+                axes,
                 variant: IndexMap::new(),
             };
             if !earlier.is_empty() && earlier.contains(&cell.fingerprint()) {
@@ -70,14 +77,24 @@ pub(crate) fn expand(structure: &Structure, variables: &Variables) -> Result<(Ve
 
 fn count(entries: &[Entry]) -> Result<usize, Diagnostic> {
     entries.iter().try_fold(0, |sum: usize, entry| {
-        let sum =
-            sum.saturating_add(entry.axes.iter().map(|values| values.len().max(1)).fold(1, usize::saturating_mul));
+        let lengths = entry.axes.iter().map(|it| it.len().max(1)).chain(entry.own_axes.iter().map(|(_, it)| it.len()));
+        let sum = sum.saturating_add(lengths.fold(1, usize::saturating_mul));
         if sum > MAX_CELLS {
             let fault = Diagnostic::new("this takes the suite over the limit of 1,000,000 cells");
             return Err(within(&entry.test, fault.at(&entry.axes[0][0].location)));
         }
         Ok(sum)
     })
+}
+
+/// Each combination of the entry's own axes. `names` are those of all its test's entries.
+fn own_values(entry: &Entry, names: Option<&IndexSet<&String>>) -> Vec<Option<Arc<IndexMap<String, Value>>>> {
+    let Some(names) = names else { return vec![None] };
+    let choices = names.iter().map(|&name| {
+        let own = entry.own_axes.iter().find(|(own, _)| own == name).map(|(_, values)| values.clone());
+        own.unwrap_or_else(|| vec![Value::Null]).into_iter().map(move |value| (name.clone(), value))
+    });
+    choices.multi_cartesian_product().map(|values| Some(Arc::new(values.into_iter().collect()))).collect()
 }
 
 fn optional(values: &[Located<Arc<str>>]) -> impl Iterator<Item = Option<Arc<str>>> + Clone {

@@ -38,7 +38,7 @@ impl<'a> Pattern<'a> {
         let (id, base) = (cell.id.as_str(), cell.base_id());
         let test = &cell.test;
         let file_end = test.suite.len() + 1 + test.file.len();
-        let name = id.get(..file_end + 2 + test.function.len()).unwrap_or(id);
+        let name = id.get(..test.name_length()).unwrap_or(id);
         let without_suite = |name: &'_ str| name.get(test.suite.len() + 1..) == Some(self.text);
         let whole = [id, &base, name];
         whole.contains(&self.text)

@@ -21,6 +21,8 @@ pub struct Selection {
     pub instances: Vec<String>,
     pub oss: Vec<String>,
     pub schedulers: Vec<String>,
+    /// The name of an axis or a variant, and a value. Each name is a part of its own.
+    pub axes: Vec<(String, String)>,
     /// `not NAME` excludes.
     pub features: Vec<String>,
     /// Ids, globs, and names of tests, files or suites.
@@ -32,14 +34,14 @@ pub struct Selection {
 /// How far the cells' variants have come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variants {
-    /// No scenario will be read, as in `list`. The id of a variant selects its cell.
+    /// Some scenarios could not be read. The id of a variant selects its cell.
     Unknown,
     /// They come next, and then a second pass. This one keeps every cell that may have a selected variant.
     Pending,
     Applied,
 }
 
-/// What an expression sees, beside the variants.
+/// What an expression sees, beside the axes and the variants.
 const NAMES: [&str; 12] = [
     "id",
     "test",
@@ -71,7 +73,7 @@ fn value(cell: &Cell, name: &str) -> Value {
         "scheduler" => cell.scheduler.clone().into(),
         "test_config" => json(cell.test_config.as_deref()),
         "benchmarks" => json(cell.benchmarks.as_deref()),
-        _ => json(cell.variant.get(name)),
+        _ => json(cell.own_values().find(|(own, _)| *own == name).map(|(_, value)| value)),
     }
 }
 
@@ -90,6 +92,7 @@ impl Selection {
         let patterns: Vec<_> = self.patterns.iter().map(|text| Pattern::new(text, cells, variants)).collect();
         let passes = |cell: &&Cell| {
             Axis::ALL.into_iter().all(|axis| any(self.values(axis), |value| has(cell, axis, value)))
+                && self.has_own_values(cell, variants)
                 && self.has_feature(cell)
                 && any(&patterns, |pattern| pattern.selects(cell))
         };
@@ -106,6 +109,13 @@ impl Selection {
             _ => cell.clone(),
         };
         Ok(selected.into_iter().map(narrow).collect())
+    }
+
+    fn has_own_values(&self, cell: &Cell, variants: Variants) -> bool {
+        self.axes.iter().all(|(name, _)| match cell.own_labels().find(|(own, _)| own == name) {
+            Some((_, label)) => self.axes.iter().any(|(other, value)| other == name && *value == label),
+            None => variants == Variants::Pending,
+        })
     }
 
     fn has_feature(&self, cell: &Cell) -> bool {
@@ -134,6 +144,13 @@ impl Selection {
             let unmatched = self.values(axis).iter().filter(|value| !cells.iter().any(|cell| has(cell, axis, value)));
             lines.extend(unmatched.map(|value| line(&format!("--{} ", axis.key()), value, existing(cells, axis))));
         }
+        for wanted in self.axes.iter().map(|(name, value)| format!("{name}={value}")) {
+            let known = own_values(cells);
+            lines.extend(
+                (!known.contains(&wanted))
+                    .then(|| line("--axis ", &wanted, known.iter().map(String::as_str).collect())),
+            );
+        }
         let features = || cells.iter().map(|cell| cell.test.feature());
         let names = self.features.iter().map(|name| excluded(name).unwrap_or(name));
         let unmatched = names.filter(|name| !features().contains(name));
@@ -161,6 +178,8 @@ impl Selection {
         lines.extend(self.unmatched(cells, variants));
         let tests: Vec<_> = cells.iter().map(|cell| &cell.test).unique().map(ToString::to_string).collect();
         let mut lists = Axis::ALL.map(|axis| (axis.key(), existing(cells, axis))).to_vec();
+        let own = own_values(cells);
+        lists.push(("axes", own.iter().map(String::as_str).collect()));
         lists.push(("features", cells.iter().map(|cell| cell.test.feature()).collect()));
         lists.extend((!self.patterns.is_empty()).then(|| ("tests", tests.iter().map(String::as_str).collect())));
         for (name, values) in lists.into_iter().filter(|(_, values)| !values.is_empty()) {
@@ -195,6 +214,11 @@ fn existing(cells: &[Cell], axis: Axis) -> BTreeSet<&str> {
     }
 }
 
+/// Each as `NAME=VALUE`.
+fn own_values(cells: &[Cell]) -> BTreeSet<String> {
+    cells.iter().flat_map(Cell::own_labels).map(|(name, label)| format!("{name}={label}")).collect()
+}
+
 fn satisfying<'a>(text: &str, cells: Vec<&'a Cell>, variants: Variants) -> Result<Vec<&'a Cell>, Diagnostic> {
     let fault = |cause: String| Diagnostic::new(format!("cannot evaluate `-E {text}`: {cause}"));
     let mut env = jinja::environment();
@@ -205,7 +229,7 @@ fn satisfying<'a>(text: &str, cells: Vec<&'a Cell>, variants: Variants) -> Resul
     })?;
     let names = expression.undeclared_variables(false).into_iter();
     let names: Vec<_> = names.filter(|name| env.globals().all(|(global, _)| global != name)).sorted().collect();
-    let variant_names = cells.iter().flat_map(|cell| cell.variant.keys()).map(String::as_str);
+    let variant_names = cells.iter().flat_map(|cell| cell.axes().chain(&cell.variant)).map(|(name, _)| name.as_str());
     let known: Vec<_> = NAMES.into_iter().chain(variant_names).unique().collect();
     match names.iter().find(|name| !known.contains(&name.as_str())) {
         Some(_) if variants == Variants::Pending => return Ok(cells),

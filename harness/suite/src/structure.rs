@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 use shakedown_input::yaml::{Content, Node};
-use shakedown_input::{Diagnostic, Located, nearest};
+use shakedown_input::{Diagnostic, Located, jinja, nearest};
 
 use crate::{Axis, Test, reservation};
 
@@ -17,6 +17,10 @@ pub(crate) const PINNED_RESERVATIONS: &str = "pinned-reservations";
 pub(crate) const TEST_CONFIG: &str = "test-config";
 pub(crate) const DIMENSIONS: &str = "dimensions";
 pub(crate) const BENCHMARKS: &str = "benchmarks";
+pub(crate) const AXES: &str = "axes";
+/// Reports and `-E` have their own use for these.
+const TAKEN_NAMES: [&str; 10] =
+    ["all", "feature", "id", "instance", "os", "region", "scheduler", "suite", "target", "test"];
 
 /// A name is copied into the id of each of its cells, of which there may be a million.
 const MAX_NAME: usize = 200;
@@ -34,6 +38,7 @@ pub(crate) struct Entry {
     pub benchmarks: Option<Arc<Value>>,
     /// In the order of [`Axis::ALL`]. An axis that is left out is empty.
     pub axes: [Values; 4],
+    pub own_axes: Vec<(String, Vec<Value>)>,
 }
 
 pub(crate) struct Structure {
@@ -124,12 +129,13 @@ fn test(suite_key: &Node, key: &Node) -> Result<Test, Diagnostic> {
     if !is_folder(suite) || suite.contains("::") {
         return Err(suite_key.expected("a suite's name").help("tests stand under `test-suites:` and a suite's name"));
     }
-    let (file, function) = name.split_once("::").unwrap_or_default();
+    let (file, function) = name.split_once("::").unwrap_or(("", name));
     let test = Test { suite: suite.into(), file: file.into(), function: function.into() };
-    if is_folder(test.module()) && is_folder(function) {
+    let is_plain = !name.contains([':', '/', '[']) && !name.ends_with(".py") && name != DIMENSIONS;
+    if is_folder(function) && (is_plain || is_folder(test.module())) {
         Ok(test)
     } else {
-        Err(key.expected(format_args!("a test of `{suite}`, written as `FILE.py::TEST`")))
+        Err(key.expected(format_args!("a test of `{suite}`, written as `NAME` or `FILE.py::TEST`")))
     }
 }
 
@@ -149,7 +155,7 @@ fn read_test(
     let [regions, instances, oss, schedulers] = Axis::ALL.map(Axis::key);
     for entry in entries {
         let entry = &entry;
-        refuse_other_keys(entry, &[regions, instances, oss, schedulers, BENCHMARKS])?;
+        refuse_other_keys(entry, &[regions, instances, oss, schedulers, AXES, BENCHMARKS])?;
         let axes =
             [values(entry, regions)?, values(entry, instances)?, values(entry, oss)?, values(entry, schedulers)?];
         if axes[0].is_empty() {
@@ -158,9 +164,35 @@ fn read_test(
         let benchmarks = handed_over(entry, BENCHMARKS);
         found.overridden.extend(overridden(entry));
         let (test, test_config) = (test.clone(), test_config.clone());
-        found.entries.push(Entry { test, occurrence, test_config, benchmarks, axes });
+        found.entries.push(Entry { test, occurrence, test_config, benchmarks, axes, own_axes: own_axes(entry)? });
     }
     Ok(())
+}
+
+fn own_axes(entry: &Node) -> Result<Vec<(String, Vec<Value>)>, Diagnostic> {
+    let Some(axes) = entry.get(AXES) else { return Ok(vec![]) };
+    axes.as_map().ok_or_else(|| axes.expected(format_args!("a map of lists under `{AXES}`")))?;
+    axes.refuse_repeated_keys()?;
+    let axis = |(name, key, _): (&str, &Node, _)| {
+        if !jinja::syntax::is_name(name) || TAKEN_NAMES.contains(&name) {
+            return Err(
+                Diagnostic::new(format!("`{name}` is taken, or is not a name: choose another")).at(&key.location)
+            );
+        }
+        let value =
+            |item: &Node| match item.descendants().all(|it| it.tag.is_none() && it.text().is_none_or(fits_an_id)) {
+                true => Ok(item.to_json_as_typed()),
+                false => {
+                    Err(item.expected(format_args!("a value of at most {MAX_NAME} printable characters, with no tag")))
+                }
+            };
+        Ok((name.to_owned(), list(axes, name)?.unwrap_or_default().iter().map(value).collect::<Result<_, _>>()?))
+    };
+    axes.entries().map(axis).collect()
+}
+
+fn fits_an_id(text: &str) -> bool {
+    text.len() <= MAX_NAME && !text.contains(char::is_control)
 }
 
 /// The keys of a map that stand again further down with another value. The later one counts, as in the pytest runner.

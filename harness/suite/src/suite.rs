@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use shakedown_input::jinja::{self, Document, Rendered};
+use shakedown_input::yaml::Node;
 use shakedown_input::{Diagnostic, Located, Location, read_from};
 
-use crate::structure::{self, DIMENSIONS, Entry, SUITES};
+use crate::structure::{self, AXES, DIMENSIONS, Entry, SUITES};
 use crate::variables::Variables;
 use crate::{Axis, Cell, Inputs, Test, matrix, write};
 
@@ -40,19 +42,24 @@ impl Suite {
 
     /// The suite of one test, with the values of the selection's `-r`, `-i`, `-o` and `-s` as its dimensions.
     ///
-    /// `test` is `SUITE/FILE.py::TEST`, or the scenario's folder.
+    /// `test` is `SUITE/TEST`, `SUITE/FILE.py::TEST`, or the scenario's folder.
     pub fn of_test(test: &str, inputs: &Inputs) -> Result<Self, Diagnostic> {
-        let Test { suite, file, function } = parse_test(test).ok_or_else(|| {
+        let test = parse_test(test).ok_or_else(|| {
             Diagnostic::new(format!("`{test}` is not a test's name"))
-                .help("write `SUITE/FILE.py::TEST`, or give a suite file with `-c`")
+                .help("write `SUITE/TEST` or `SUITE/FILE.py::TEST`, or give a suite file with `-c`")
         })?;
         if inputs.selection.regions.is_empty() {
             return Err(Diagnostic::new("a test without a suite file needs a region").help("add `-r us-east-1`"));
         }
         let given = Axis::ALL.map(|axis| (axis.key(), inputs.selection.values(axis)));
-        let entry: Value = given.into_iter().filter(|(_, values)| !values.is_empty()).collect();
-        let text =
-            write::template(&json!({ SUITES: { suite: { format!("{file}::{function}"): { DIMENSIONS: [entry] } } } }));
+        let mut entry: Value = given.into_iter().filter(|(_, values)| !values.is_empty()).collect();
+        for (name, values) in
+            inputs.selection.axes.iter().cloned().into_group_map_by(|(name, _)| name.clone()).into_iter().sorted()
+        {
+            let typed = |text: &str| Node::plain(text, &Location::new("", 1, 1)).to_json_as_typed();
+            entry[AXES][name] = values.iter().map(|(_, value)| typed(value)).collect();
+        }
+        let text = write::template(&json!({ SUITES: { &test.suite: { test.key(): { DIMENSIONS: [entry] } } } }));
         Self::from_document(&Document { name: "<command line>".into(), text, folder: PathBuf::new() }, inputs)
     }
 
@@ -96,8 +103,13 @@ fn parse_test(text: &str) -> Option<Test> {
         Some(parts) => parts,
         None => text.trim_end_matches("/scenario.yaml").trim_end_matches('/').rsplit_once('/')?,
     };
-    let (suite, file) = path.trim_start_matches("./").rsplit_once('/')?;
-    let (suite, module) = (suite.strip_prefix("suites/").unwrap_or(suite), file.strip_suffix(".py").unwrap_or(file));
+    let path = path.trim_start_matches("./");
+    let path = path.strip_prefix("suites/").unwrap_or(path);
+    let (suite, file) = match path.rsplit_once('/') {
+        Some((suite, file)) => (suite, format!("{}.py", file.strip_suffix(".py").unwrap_or(file))),
+        None if text.contains("::") || function.ends_with(".py") => return None,
+        None => (path, String::new()),
+    };
     let is_pattern = text.contains(['[', '*', '?']);
-    (!is_pattern).then(|| Test { suite: suite.into(), file: format!("{module}.py"), function: function.into() })
+    (!is_pattern).then(|| Test { suite: suite.into(), file, function: function.into() })
 }

@@ -6,14 +6,26 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use shakedown_input::yaml;
 
-use crate::structure::{BENCHMARKS, DIMENSIONS, PINNED_RESERVATIONS, SUITES, TEST_CONFIG};
+use crate::structure::{AXES, BENCHMARKS, DIMENSIONS, PINNED_RESERVATIONS, SUITES, TEST_CONFIG};
 use crate::{Axis, Cell, reservation};
 
-/// A suite file that loads to these cells on any day. The variants of one cell come back as that cell.
+/// A suite file that loads to these cells on any day. Their variants become axes.
 pub fn suite_file<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> String {
+    write(cells, true)
+}
+
+/// The pytest runner refuses a file that has axes.
+pub fn suite_file_for_pytest(cell: &Cell) -> String {
+    write([cell], false)
+}
+
+fn write<'a>(cells: impl IntoIterator<Item = &'a Cell>, with_axes: bool) -> String {
     let (mut suites, mut pins, mut seen) = (IndexMap::<_, IndexMap<_, Vec<_>>>::new(), Map::new(), HashSet::new());
-    for cell in cells.into_iter().filter(|cell| seen.insert(cell.base_id())) {
+    for cell in cells.into_iter().filter(|cell| seen.insert((cell.base_id(), Vec::from_iter(cell.variant.values())))) {
         let mut entry: Value = Axis::ALL.iter().filter_map(|&axis| Some((axis.key(), [cell.value(axis)?]))).collect();
+        for (name, value) in cell.axes().chain(&cell.variant).filter(|_| with_axes) {
+            entry[AXES][name] = json!([value]);
+        }
         if let Some(benchmarks) = &cell.benchmarks {
             entry[BENCHMARKS] = Value::clone(benchmarks);
         }
@@ -32,7 +44,7 @@ pub fn suite_file<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> String {
         for ((test, config), entries) in tests {
             let config = config.iter().map(|config| (TEST_CONFIG, Value::clone(config)));
             let body: Value = config.chain([(DIMENSIONS, entries.into())]).collect();
-            text += &indented(json!({ format!("{}::{}", test.file, test.function): body }), 4);
+            text += &indented(json!({ test.key(): body }), 4);
         }
     }
     if !pins.is_empty() {

@@ -1,5 +1,6 @@
 //! What a target knows of the run that it serves.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
@@ -11,6 +12,16 @@ use shakedown_journal::Secrets;
 /// Tags, or labels on the local target. The value of the first is a run's id, of the second an RFC 3339 time.
 pub const RUN_TAG: &str = "shakedown:run";
 pub const EXPIRES_TAG: &str = "shakedown:expires";
+
+/// Why AWS would not take a tag of the user's, or why it would be mistaken for one of ours.
+pub fn refuse_bad_tag(key: &str, value: &str) -> Result<(), String> {
+    let is_kept = ["aws:", "shakedown:", "parallelcluster:"].iter().any(|start| key.to_lowercase().starts_with(start));
+    match (key.chars().count(), value.chars().count()) {
+        _ if is_kept => Err(format!("the tag `{key}` begins as those of AWS, shakedown or ParallelCluster do")),
+        (1..=128, ..=256) if !key.contains(char::is_control) && !value.contains(char::is_control) => Ok(()),
+        _ => Err(format!("the tag `{key}` needs a key of 1 to 128 printable characters, and a value of at most 256")),
+    }
+}
 
 /// How the names of a run's resources begin, such as `sd-k3x9q2`. A number follows.
 pub fn name_start(run: &str) -> String {
@@ -37,11 +48,14 @@ pub struct RunContext {
     pub expires: Timestamp,
     /// A target adds the credentials that it comes to hold.
     pub secrets: Secrets,
+    /// The user's own, for everything that the run creates.
+    pub user_tags: BTreeMap<String, String>,
 }
 
 impl RunContext {
-    pub fn tags(&self) -> [(&'static str, String); 2] {
-        [(RUN_TAG, self.id.clone()), (EXPIRES_TAG, format!("{:.0}", self.expires))]
+    pub fn tags(&self) -> BTreeMap<String, String> {
+        let ours = [(RUN_TAG.into(), self.id.clone()), (EXPIRES_TAG.into(), format!("{:.0}", self.expires))];
+        self.user_tags.clone().into_iter().chain(ours).collect()
     }
 
     /// An empty standard input for a child process that creates something. It carries a lock, so that if the harness

@@ -18,7 +18,7 @@ pub use blame::{DUMMY_KEY, EMULATOR_LACKS, NO_AWS, Phase, Problem, Subject, blam
 pub use cluster_format::{
     BlockSeats, ClusterFormat, ClusterStatus, ConfigNeeds, Download, FileUrls, Fill, InstallOptions, NodeGroup,
 };
-pub use context::{EXPIRES_TAG, RUN_TAG, RunContext, name_start, suffix_in, suffix_of};
+pub use context::{EXPIRES_TAG, RUN_TAG, RunContext, name_start, refuse_bad_tag, suffix_in, suffix_of};
 pub use key::{generate_key, public_key};
 pub use log::{copy_folder_without_secrets, copy_without_secrets};
 pub use private::WatchedFolder;

@@ -52,6 +52,17 @@ impl fmt::Display for Hop {
     }
 }
 
+impl Hop {
+    /// A user's `ProxyCommand` for this hop, as a program and its arguments. No part of a hop needs quotes.
+    pub fn through(&self, command: &str, env: BTreeMap<String, String>) -> Vec<String> {
+        let fill =
+            |text: &str| text.replace("%h", &self.host).replace("%p", &self.port.to_string()).replace("%r", &self.user);
+        let command = command.split("%%").map(fill).collect::<Vec<_>>().join("%");
+        let variables = env.into_iter().map(|(name, value)| format!("{name}={value}"));
+        ["env".into()].into_iter().chain(variables).chain(["sh".into(), "-c".into(), command]).collect()
+    }
+}
+
 impl FromStr for Hop {
     type Err = String;
 

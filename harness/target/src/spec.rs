@@ -63,6 +63,22 @@ pub struct StackSpec {
     pub subject: Subject,
     /// Globs for what an emulator may leave out of it.
     pub placeholders: Vec<String>,
+    /// Over those of the run.
+    pub tags: BTreeMap<String, String>,
+    /// The name or the ARN of the role under which CloudFormation acts, in place of the target's usual one.
+    pub role: Option<String>,
+}
+
+/// A stack's resources by their logical ids, each after those of the nested stacks that hold it: `Network/Gateway`.
+pub type StackResources = BTreeMap<String, StackResource>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct StackResource {
+    /// The physical one, if it has come that far.
+    pub id: Option<String>,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub status: String,
 }
 
 /// A stack that was refused, or that settled in a failed state.
@@ -240,6 +256,8 @@ pub struct Tagged {
 pub enum AccountUse {
     Stacks,
     StackUpdates,
+    /// A stack is given a role.
+    StackRoles,
     /// A template has a `Transform`.
     Transforms,
     /// A template reads Parameter Store.
@@ -247,6 +265,7 @@ pub enum AccountUse {
     /// A template has a resource of this type, which CloudFormation makes as the caller.
     Resource(String),
     Zones,
+    Images,
     KeyPairs,
     Objects,
     Reservations,

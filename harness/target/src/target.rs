@@ -14,11 +14,12 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde_json::Value;
 use shakedown_journal::{Resource, TargetKind};
+use shakedown_suite::ImageSearch;
 
-use crate::Result;
 use crate::sandbox::Sandbox;
 use crate::shell::{Hop, Node, Role, Shell};
 use crate::spec::*;
+use crate::{Cause, Fault, Result};
 
 #[derive(Clone)]
 pub struct Target {
@@ -94,6 +95,11 @@ pub trait Catalogue: Send + Sync {
 
     /// `None` if the region does not offer it.
     async fn instance_type(&self, region: &str, name: &str) -> Result<Option<InstanceType>>;
+
+    /// The id of the newest image, if there is one. The default is for a target on which that is only a label.
+    async fn image(&self, _region: &str, _search: &ImageSearch, _architecture: &str) -> Result<Option<String>> {
+        Ok(Some("ami-00000000000000000".into()))
+    }
 }
 
 #[async_trait]
@@ -118,6 +124,20 @@ pub trait Stacks: Send + Sync {
 
     /// The outputs of a stack that another run, or somebody else, made.
     async fn existing_stack(&self, region: &str, name: &str) -> Result<Outputs>;
+
+    /// `None` if there is no such stack.
+    async fn stack_id(&self, _region: &str, name: &str) -> Result<Option<String>> {
+        Ok(Some(name.into()))
+    }
+
+    async fn stack_resources(&self, _region: &str, _name: &str) -> Result<StackResources> {
+        Err(Fault::new(Cause::Lacking, "this target's stacks have no resources: `--target emulated` makes them"))
+    }
+
+    /// All its events and those of its nested stacks, a line each and the oldest first.
+    async fn stack_events(&self, _region: &str, _name: &str) -> Result<String> {
+        Ok(String::new())
+    }
 }
 
 /// Configurations and replies are JSON that only a [`ClusterFormat`](crate::ClusterFormat) looks into.
@@ -167,7 +187,7 @@ pub trait Objects: Send + Sync {
 
     /// Signs an object's URL anew. It is asked only of a target that gives an `https_lifetime`.
     async fn presign(&self, _region: &str, bucket: &str, key: &str) -> Result<StoredObject> {
-        Err(crate::Fault::cannot(format_args!("presign s3://{bucket}/{key}"), "this target's URLs do not end"))
+        Err(Fault::cannot(format_args!("presign s3://{bucket}/{key}"), "this target's URLs do not end"))
     }
 
     /// Whether the object can be read. `owner` is the account that must own the bucket.
@@ -181,8 +201,8 @@ pub trait NodeAccess: Send + Sync {
     fn shell(&self, folder: &Path) -> Arc<dyn Shell>;
 
     /// A program and its arguments that stand in for TCP to this host, if it needs one.
-    fn proxy(&self, _hop: &Hop) -> Option<Vec<String>> {
-        None
+    async fn proxy(&self, _region: &str, _hop: &Hop) -> Result<Option<Vec<String>>> {
+        Ok(None)
     }
 
     async fn create_key_pair(&self, region: &str, name: &str, public_key: &str) -> Result<()>;

@@ -143,6 +143,8 @@ impl Conformance {
             parameters: [].into(),
             subject: Subject::Stack,
             placeholders: vec![],
+            tags: Default::default(),
+            role: None,
         }
     }
 

@@ -1,10 +1,11 @@
-//! Regions, zones and instance types. Each question is asked once in a run.
+//! Regions, zones, instance types and images. Each question is asked once in a run.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use aws_sdk_ec2::types::{ArchitectureType, AvailabilityZone, AvailabilityZoneState, InstanceTypeInfo, LocationType};
 use itertools::Itertools;
+use shakedown_suite::ImageSearch;
 use shakedown_target::{InstanceType, Result, Zone};
 use tokio::sync::OnceCell;
 
@@ -17,11 +18,18 @@ pub struct CatalogueClient {
     zones: OnceCell<Vec<Zone>>,
     all_types: OnceCell<Vec<InstanceType>>,
     types: Memo<Option<InstanceType>>,
+    images: Memo<Option<String>>,
 }
 
 impl CatalogueClient {
     pub fn new(api: Arc<Api>) -> Self {
-        Self { zones: OnceCell::new(), all_types: OnceCell::new(), types: Memo::default(), api }
+        Self {
+            zones: OnceCell::new(),
+            all_types: OnceCell::new(),
+            types: Memo::default(),
+            images: Memo::default(),
+            api,
+        }
     }
 
     pub async fn enabled_regions(&self) -> Result<Vec<String>> {
@@ -59,6 +67,26 @@ impl CatalogueClient {
 
     pub async fn instance_types(&self) -> Result<Vec<InstanceType>> {
         self.all_types.get_or_try_init(|| self.offered(None)).await.cloned()
+    }
+
+    /// By the numbers in its name, since an old minor release can get a new image too.
+    pub async fn newest_image(&self, search: &ImageSearch, architecture: &str) -> Result<Option<String>> {
+        let ask = || async {
+            let filters = [("name", &*search.name), ("architecture", architecture), ("state", "available")];
+            let request = (self.api.ec2().describe_images().set_owners(Some(search.owners.clone())))
+                .set_filters(Some(filters.map(|(name, value)| filter(name, &[value])).into()));
+            let images = self.api.pages(
+                "ec2:DescribeImages",
+                |token| request.clone().set_next_token(token).send(),
+                |page| (page.images, page.next_token),
+            );
+            let images = images.await.map_err(|error| error.cannot(format_args!("look for {}", search.name)))?;
+            let numbers =
+                |name: &str| name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u64>).collect_vec();
+            let newest = images.into_iter().max_by_key(|it| (it.name().map(numbers), it.creation_date.clone()));
+            Ok(newest.and_then(|image| image.image_id))
+        };
+        self.images.get(&format!("{search:?} {architecture}"), ask).await
     }
 
     /// The types that a usable zone offers, by name: all of them, or only one.

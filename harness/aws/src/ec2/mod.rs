@@ -18,8 +18,9 @@ const NAME_TAG: &str = "Name";
 
 /// Tags given at creation, so that nothing is ever without them.
 fn tags_at_creation(api: &Api, resource: ResourceType, name: &str) -> TagSpecification {
-    let tags = api.context.tags().into_iter().chain([(NAME_TAG, name.into())]);
-    let tags = tags.map(|(key, value)| Tag::builder().key(key).value(value).build());
+    let mut tags = api.context.tags();
+    tags.insert(NAME_TAG.into(), name.into());
+    let tags = tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
     TagSpecification::builder().resource_type(resource).set_tags(Some(tags.collect())).build()
 }
 

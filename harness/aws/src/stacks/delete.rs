@@ -11,6 +11,7 @@ use shakedown_pcluster::Cli;
 use shakedown_target::{Cause, Fault, Phase, Problem, Removal, Result, Subject};
 use tokio::time::sleep;
 
+use super::content::{EMPTIED_FIRST, empty};
 use super::deleted::Deleted;
 use super::events::{Event, retained, stuck};
 use super::protected::spared_among;
@@ -138,8 +139,8 @@ impl StackRemover {
                         if !self.remove_obstacles(&stuck).await {
                             sleep(Duration::from_secs(2) * tries * tries).await;
                         }
-                    } else if shape.may_hold_buckets && !shape.may_retain {
-                        self.empty_buckets(&id).await;
+                    } else if shape.may_hold_content && !shape.may_retain {
+                        self.empty_first(&id).await;
                     }
                     tries += 1;
                     self.request_deletion(&stack).await?;
@@ -187,24 +188,23 @@ impl StackRemover {
         let mut mended = false;
         for event in stuck.iter().filter(|event| !event.physical_id.is_empty()) {
             let result = match event.resource_type.as_str() {
-                "AWS::S3::Bucket" => self.objects.delete_objects(&event.physical_id, "").await,
-                "AWS::EFS::FileSystem" => self.stacks.file_systems.delete_mount_targets(&event.physical_id).await,
-                _ => continue,
+                "AWS::EFS::FileSystem" => Some(self.stacks.file_systems.delete_mount_targets(&event.physical_id).await),
+                other => empty(&self.api, &self.objects, other, &event.physical_id).await,
             };
-            mended |= result.inspect_err(|fault| tracing::warn!("{fault}")).is_ok();
+            mended |= result.is_some_and(|result| result.inspect_err(|fault| tracing::warn!("{fault}")).is_ok());
         }
         mended
     }
 
     /// Saves a deletion that would fail. Any trouble here comes up again, and is reported, when it does.
-    async fn empty_buckets(&self, id: &str) {
+    async fn empty_first(&self, id: &str) {
         for resource in resources_of(&self.api, id).await.unwrap_or_default() {
             // A bucket that failed to be created may bear the name of somebody else's.
             let created = resource.resource_status().is_some_and(|status| status.as_str() == "CREATE_COMPLETE");
-            if let (true, Some("AWS::S3::Bucket"), Some(bucket)) =
-                (created, resource.resource_type(), resource.physical_resource_id())
+            if let (true, Some(kind), Some(id)) = (created, resource.resource_type(), resource.physical_resource_id())
+                && EMPTIED_FIRST.contains(&kind)
             {
-                self.objects.delete_objects(bucket, "").await.ok();
+                empty(&self.api, &self.objects, kind, id).await;
             }
         }
     }

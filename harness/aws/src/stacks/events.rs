@@ -2,10 +2,12 @@
 
 use aws_sdk_cloudformation::types::{EventFilter, HookFailureMode, OperationEvent, StackEvent};
 use itertools::Itertools;
+use jiff::Timestamp;
 use shakedown_target::{Fault, Phase, Result, RootCause, StackFailure, Subject};
 
 use super::stack::Stack;
 use crate::api::{Api, CallError, one_line};
+use crate::tags::timestamp;
 
 const STACK: &str = "AWS::CloudFormation::Stack";
 
@@ -17,6 +19,7 @@ pub struct Event {
     pub resource_type: String,
     pub status: String,
     pub reason: String,
+    at: Option<Timestamp>,
 }
 
 impl From<StackEvent> for Event {
@@ -27,6 +30,7 @@ impl From<StackEvent> for Event {
             resource_type: event.resource_type.unwrap_or_default(),
             status: event.resource_status.map(|status| status.to_string()).unwrap_or_default(),
             reason: one_line(&event.resource_status_reason.unwrap_or_default()),
+            at: event.timestamp.and_then(timestamp),
         }
     }
 }
@@ -59,6 +63,25 @@ async fn since(api: &Api, id: &str, starts: &[&str]) -> Result<Vec<Event>> {
     let events = events.await.map_err(|error| error.cannot(format_args!("read the events of {id}")))?;
     let mut events: Vec<_> = events.into_iter().take_while(|event| !is_start(event)).collect();
     events.reverse();
+    Ok(events)
+}
+
+pub async fn event_log(api: &Api, id: &str) -> Result<String> {
+    let line = |event: Event| {
+        let line =
+            format!("{:.3} {} {} {}", event.at.unwrap_or_default(), event.status, event.resource(), event.reason);
+        format!("{}\n", line.trim_end())
+    };
+    Ok(with_nested(api, id).await?.into_iter().sorted_by_key(|event| event.at).map(line).collect())
+}
+
+async fn with_nested(api: &Api, id: &str) -> Result<Vec<Event>> {
+    let mut events = since(api, id, &[]).await?;
+    let nested = events.iter().filter(|event| event.nested_stack(id).is_some());
+    for stack in nested.unique_by(|event| &event.physical_id).cloned().collect_vec() {
+        let inner = Box::pin(with_nested(api, &stack.physical_id)).await?;
+        events.extend(inner.into_iter().filter(|it| it.physical_id != stack.physical_id).map(|it| it.inside(&stack)));
+    }
     Ok(events)
 }
 
@@ -102,6 +125,7 @@ async fn failed_validations(api: &Api, id: &str) -> Result<Vec<Event>, CallError
             physical_id: event.physical_resource_id.unwrap_or_default(),
             resource_type: event.resource_type.unwrap_or_default(),
             status: "VALIDATION_FAILED".into(),
+            at: event.timestamp.and_then(timestamp),
         })
     };
     Ok(events.into_iter().filter_map(refused).collect())
@@ -162,6 +186,13 @@ pub async fn stuck(api: &Api, id: &str) -> Result<Vec<Event>> {
 pub async fn retained(api: &Api, id: &str) -> Result<Vec<Event>> {
     let events = since(api, id, &[]).await?;
     let skipped = events.iter().filter(|event| event.status == "DELETE_SKIPPED" && !event.physical_id.is_empty());
+    // SAM and the CDK retain a function's versions, which go with the function all the same.
+    let went_with_its_function = |version: &Event| {
+        let is_its = |it: &Event| version.physical_id.contains(&format!(":function:{}:", it.physical_id));
+        version.resource_type == "AWS::Lambda::Version"
+            && events.iter().any(|it| it.status == "DELETE_COMPLETE" && is_its(it))
+    };
+    let skipped = skipped.filter(|event| !went_with_its_function(event));
     let mut retained: Vec<_> = skipped.unique_by(|event| &event.physical_id).cloned().collect();
     let deleted = events.iter().filter(|event| event.status == "DELETE_COMPLETE" && event.nested_stack(id).is_some());
     for nested in deleted.unique_by(|event| &event.physical_id).collect_vec() {

@@ -1,5 +1,6 @@
 //! Creates and updates stacks, and reads their outputs.
 
+mod content;
 mod delete;
 mod deleted;
 mod events;
@@ -19,7 +20,7 @@ use shakedown_target::{Fault, Outputs, Phase, Problem, Result, StackFailure, Sta
 use tokio::time::Instant;
 
 pub use self::delete::StackRemover;
-pub use self::events::explain;
+pub use self::events::{event_log, explain};
 use self::poller::Poller;
 pub use self::poller::{Operation, Verb};
 pub use self::stack::Stack;
@@ -78,11 +79,12 @@ impl StackClient {
         Ok(stack)
     }
 
-    pub async fn submit_stack(&self, spec: &StackSpec) -> Result<(), StackFailure> {
+    pub async fn submit_stack(&self, spec: &StackSpec, role: Option<String>) -> Result<(), StackFailure> {
         let name = &spec.name;
         self.hide_no_echo(spec).await;
         let (body, url) = body_and_url(&spec.template);
-        let (tags, token) = (self.api.context.tags(), token());
+        let (mut tags, token) = (self.api.context.tags(), token());
+        tags.extend(spec.tags.clone());
         let send = || {
             (self.api.cloudformation().create_stack())
                 .stack_name(name)
@@ -91,6 +93,7 @@ impl StackClient {
                 .set_parameters(parameters(spec))
                 .set_capabilities(Some(CAPABILITIES.into()))
                 .set_tags(Some(tags.iter().map(|(key, value)| tag(key, value)).collect()))
+                .set_role_arn(role.clone())
                 .client_request_token(&token)
                 // What failed stays to be looked at, and is then deleted in one pass instead of two.
                 .disable_rollback(true)

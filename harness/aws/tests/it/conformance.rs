@@ -40,7 +40,7 @@ async fn the_aws_target_conforms_on_moto() {
         "HeadNode": {"Networking": {"ElasticIp": true}},
         "Scheduling": {"Scheduler": "slurm", "SlurmQueues": [{"Name": "q"}]},
     });
-    let tags = conformance.context.tags().map(|(key, value)| (key.to_owned(), value)).into();
+    let tags = conformance.context.tags();
     ParallelCluster.complete(&mut spec.config, &Fill { tags, key_name: Some("pair".into()), ..Fill::default() });
     conformance.clusters(&spec, &ParallelCluster).await;
 }

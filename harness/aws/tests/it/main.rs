@@ -29,7 +29,13 @@ const RUN: &str = "20270102-080000-aaaaaa";
 const EXPIRES: &str = "2127-01-03T09:00:00Z";
 
 fn context(run: &str, folder: &Path) -> RunContext {
-    RunContext { id: run.into(), folder: folder.into(), expires: EXPIRES.parse().unwrap(), secrets: Default::default() }
+    RunContext {
+        id: run.into(),
+        folder: folder.into(),
+        expires: EXPIRES.parse().unwrap(),
+        secrets: Default::default(),
+        user_tags: Default::default(),
+    }
 }
 
 fn spec_of(name: &str, template: &str) -> StackSpec {
@@ -41,6 +47,8 @@ fn spec_of(name: &str, template: &str) -> StackSpec {
         parameters: [].into(),
         subject: shakedown_target::Subject::Stack,
         placeholders: vec![],
+        tags: Default::default(),
+        role: None,
     }
 }
 

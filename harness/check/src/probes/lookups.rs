@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use shakedown_target::{AccountUse, Cause, Denial, Fault, InstanceType, Target, Z
 use url::{Host, Url};
 
 use super::cache::{Cache, Failure, InFlightLimit};
+use super::lint::Linter;
 
 pub(crate) const TIME_OUT: Duration = Duration::from_secs(10);
 /// A `credential_process` may ask the user for something.
@@ -40,6 +42,7 @@ pub(crate) enum Reached {
 }
 
 pub(crate) struct Lookups<'a> {
+    pub linter: Linter,
     aws: Option<&'a Target>,
     client: OnceLock<Result<reqwest::Client, Failure>>,
     pages: Cache<Url, Reached>,
@@ -51,9 +54,10 @@ pub(crate) struct Lookups<'a> {
 }
 
 impl<'a> Lookups<'a> {
-    pub fn new(aws: Option<&'a Target>) -> Self {
+    pub fn new(aws: Option<&'a Target>, templates: Vec<PathBuf>) -> Self {
         let bound = InFlightLimit::default();
         Self {
+            linter: Linter::new(templates),
             aws,
             client: OnceLock::new(),
             pages: Cache::new(&bound),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use shakedown_scenario::StackTemplate;
+use shakedown_scenario::{Deployment, StackTemplate};
 use shakedown_suite::ReservationKind;
-use shakedown_target::AccountUse;
+use shakedown_target::{AccountUse, INLINE_TEMPLATE_BYTES};
 
 use crate::collector::Findings;
 use crate::probes::Probe;
@@ -37,31 +37,41 @@ pub(super) fn metrics_permission(request: &Request<'_>, out: &mut Findings<'_>) 
 fn uses(case: &Case<'_>) -> BTreeSet<AccountUse> {
     let Some(scenario) = case.scenario else { return BTreeSet::new() };
     let (needs, given) = (&scenario.needs, &case.request.options.given);
+    let mut known = case.rehearsal.deployments.iter().flat_map(|it| &it.template);
+    let uploads = needs.bucket || known.any(|it| !it.parts.is_empty() || it.body.len() > INLINE_TEMPLATE_BYTES);
     let built_in = [
         ("vpc.yaml", needs.network && !given.network),
         ("subnets.yaml", needs.network && !given.network),
-        ("bucket.yaml", needs.bucket && !given.bucket),
+        ("bucket.yaml", uploads && !given.bucket),
     ];
     let built_in = built_in.into_iter().filter(|(_, is_made)| *is_made);
     let built_in: Vec<_> = built_in.flat_map(|(name, _)| case.request.project.template(name, None)).collect();
-    let is_made = |name: &&String| !given.stacks.contains(*name);
-    let declared = case.rehearsal.stacks.keys().filter(is_made);
-    let templates = declared.clone().filter_map(|name| case.rehearsal.templates.get(name)).chain(&built_in);
+    let declared = case.rehearsal.deployments.iter().filter(|it| !given.stacks.contains(&it.stack));
+    let all_have_a_role = case.request.options.has_stack_role;
+    let has_a_role = |it: &&Deployment| all_have_a_role || scenario.stacks[&it.stack].role.is_some();
+    // Under a role of its own, CloudFormation needs nothing of the caller's for a stack's resources.
+    let templates = declared.clone().filter(|it| !has_a_role(it)).flat_map(|it| &it.template);
+    let templates = templates.chain(built_in.iter().filter(|_| !all_have_a_role)).flat_map(|it| it.with_nested());
 
     let makes_a_cluster = needs.cluster && !given.cluster;
     let parts = case.cell.place.reservation().filter(|_| !given.cluster).map_or(&[][..], |request| &request.parts);
     let uses = [
-        (AccountUse::Stacks, declared.count() + built_in.len() > 0 || makes_a_cluster || scenario.external.is_some()),
-        (AccountUse::StackUpdates, needs.stacks.values().any(|stack| !stack.updated_parameters.is_empty())),
+        (
+            AccountUse::Stacks,
+            declared.clone().count() + built_in.len() > 0 || makes_a_cluster || scenario.external.is_some(),
+        ),
+        (AccountUse::StackUpdates, declared.clone().any(|it| it.is_an_update)),
+        (AccountUse::StackRoles, declared.clone().any(|it| has_a_role(&it))),
         (AccountUse::Zones, needs.zone || needs.zone_list || needs.instance_facts || !parts.is_empty()),
         (AccountUse::KeyPairs, needs.key_pair && !given.key_pair),
-        (AccountUse::Objects, needs.bucket),
+        (AccountUse::Objects, uploads),
+        (AccountUse::Images, needs.ami),
         (AccountUse::Reservations, parts.iter().any(|part| part.kind != ReservationKind::Block)),
         (AccountUse::PlacementGroups, parts.iter().any(|part| part.kind == ReservationKind::Grouped)),
         (AccountUse::Clusters, makes_a_cluster),
     ];
     let uses = uses.into_iter().filter_map(|(what, is_used)| is_used.then_some(what));
-    uses.chain(templates.flat_map(|template| uses_of_template(template))).collect()
+    uses.chain(templates.flat_map(uses_of_template)).collect()
 }
 
 fn uses_of_template(template: &StackTemplate) -> impl Iterator<Item = AccountUse> {

@@ -8,9 +8,9 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
+use shakedown_cloudformation::Resource;
 use shakedown_input::Diagnostic;
-use shakedown_input::template::Resource;
-use shakedown_scenario::{Scenario, StackTemplate};
+use shakedown_scenario::StackTemplate;
 
 use crate::collector::Findings;
 
@@ -18,7 +18,7 @@ const WAIT_CONDITION: &str = "AWS::CloudFormation::WaitCondition";
 
 type Names<'a> = BTreeSet<&'a str>;
 
-pub(super) fn route_first(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Findings<'_>) {
+pub(super) fn route_first(template: &StackTemplate, out: &mut Findings<'_>) {
     let resources = &template.declares.resources;
     let waits =
         |resource: &Resource| resource.type_name == WAIT_CONDITION || resource.body.get("CreationPolicy").is_some();

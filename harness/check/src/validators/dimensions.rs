@@ -1,7 +1,7 @@
 //! A cell's region, instance type, OS and scheduler are ones that exist.
 
 use shakedown_input::Diagnostic;
-use shakedown_suite::{Axis, Facts, Place};
+use shakedown_suite::{Axis, Facts, Place, is_of_another_service};
 
 use crate::collector::Findings;
 use crate::request::Case;
@@ -34,11 +34,12 @@ fn advise(fault: Diagnostic, name: &str, facts: &Facts) -> Diagnostic {
     }
 }
 
-/// Such as `c7i-flex.large`.
+/// Such as `c7i-flex.large` or `db.t3.micro`.
 pub(super) fn has_the_form_of_an_instance_type(name: &str) -> bool {
     let is_word =
         |word: &str| !word.is_empty() && word.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    name.split_once('.').is_some_and(|(family, size)| is_word(family) && is_word(size))
+    let words = name.split('.').count();
+    name.split('.').all(is_word) && (words == 2 || words > 2 && is_of_another_service(name))
 }
 
 pub(super) fn instance_type(case: &Case<'_>, out: &mut Findings<'_>) {

@@ -9,7 +9,7 @@ mod scenario;
 mod templates;
 mod urls;
 
-use shakedown_scenario::{Scenario, StackTemplate};
+use shakedown_scenario::StackTemplate;
 
 use crate::collector::Findings;
 use crate::request::{Case, Request};
@@ -17,8 +17,8 @@ use crate::request::{Case, Request};
 /// What a validator looks at.
 pub(crate) enum Check {
     Cell(fn(&Case<'_>, &mut Findings<'_>)),
-    /// A stack that some cell needs, by its name: once, however many do.
-    Stack(fn(&Scenario, &str, &StackTemplate, &mut Findings<'_>)),
+    /// A template that some cell needs, nested or not: once, however many do.
+    Template(fn(&StackTemplate, &mut Findings<'_>)),
     /// The command line.
     Run(fn(&Request<'_>, &mut Findings<'_>)),
 }
@@ -35,11 +35,12 @@ pub(crate) const VALIDATORS: &[(&str, Check)] = &[
     ("ReservationValidator", Check::Cell(reservations::fit)),
     ("CapacityBlockValidator", Check::Cell(reservations::blocks)),
     ("CustomActionValidator", Check::Cell(urls::shapes)),
-    ("TemplateLimitsValidator", Check::Stack(templates::limits)),
-    ("TemplateParametersValidator", Check::Stack(templates::parameter_names)),
+    ("TemplateLimitsValidator", Check::Template(templates::limits)),
+    ("TemplateParametersValidator", Check::Cell(templates::parameter_names)),
     ("TemplateParametersValidator", Check::Cell(templates::parameter_values)),
-    ("SnapshotValidator", Check::Stack(templates::snapshots)),
-    ("WaitConditionValidator", Check::Stack(boot_order::route_first)),
+    ("TemplateFilesValidator", Check::Cell(templates::files)),
+    ("CfnLintValidator", Check::Cell(templates::lint)),
+    ("WaitConditionValidator", Check::Template(boot_order::route_first)),
     (urls::SCRIPTS, Check::Cell(urls::scripts)),
     (urls::SCRIPTS, Check::Run(urls::script_flags)),
     (urls::PACKAGES, Check::Cell(urls::packages)),

@@ -24,7 +24,7 @@ pub(super) fn instance_types(case: &Case<'_>, out: &mut Findings<'_>) {
     }
     let place = &case.cell.place;
     let reserved = place.reservation().into_iter().flat_map(|request| &request.parts).map(|part| &*part.instance_type);
-    let types = case.cell.instance.as_deref().into_iter().chain(reserved);
+    let types = case.cell.ec2_instance().into_iter().chain(reserved);
     // Other validators report the names that are left out here.
     let types: BTreeSet<_> = types.filter(|name| has_the_form_of_an_instance_type(name)).map(str::to_owned).collect();
     let probe = Offered { types, regions: case.regions(), zone: place.zone().map(str::to_owned) };

@@ -1,15 +1,17 @@
-//! A template fits CloudFormation's limits, leaves no snapshot, and gets the parameters that it declares.
+//! A template fits CloudFormation's limits, has the files that it names, and gets the parameters that it declares.
 
+use shakedown_cloudformation::PartContent;
 use shakedown_input::Diagnostic;
-use shakedown_scenario::{Scenario, StackTemplate};
+use shakedown_scenario::{Deployment, Project, StackTemplate};
 
 use crate::collector::Findings;
+use crate::probes::Probe;
 use crate::request::Case;
 
 const MAX_TEMPLATE_BYTES: usize = 1_000_000;
 const MAX_VALUE_BYTES: usize = 4096;
 
-pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Findings<'_>) {
+pub(super) fn limits(template: &StackTemplate, out: &mut Findings<'_>) {
     let declares = &template.declares;
     for (what, count, limit) in [
         ("bytes", declares.size, MAX_TEMPLATE_BYTES),
@@ -19,70 +21,73 @@ pub(super) fn limits(_: &Scenario, _: &str, template: &StackTemplate, out: &mut 
     ] {
         if count > limit {
             let fault = Diagnostic::new(format!("the template has {count} {what}, and CloudFormation takes {limit}"));
-            out.error(fault.at(&declares.location));
+            out.error(fault.at(&declares.root.location));
         }
     }
 }
 
-/// A stack's events do not tell of a final snapshot, so it would be a leak that no run names.
-pub(super) fn snapshots(_: &Scenario, _: &str, template: &StackTemplate, out: &mut Findings<'_>) {
-    for (name, resource) in &template.declares.resources {
-        let by_default = match resource.type_name.as_str() {
-            "AWS::RDS::DBCluster" => true,
-            "AWS::RDS::DBInstance" => resource.body.path(&["Properties", "DBClusterIdentifier"]).is_none(),
-            _ => false,
-        };
-        if resource.body.get("DeletionPolicy").map_or(by_default, |policy| policy.as_str() == Some("Snapshot")) {
-            let fault = Diagnostic::new(format!("deleting `{name}` would leave a snapshot behind"));
-            out.error(fault.at(&resource.location).help("give it `DeletionPolicy: Delete`"));
+/// Those whose templates are known.
+fn deployments<'a>(case: &'a Case<'_>) -> impl Iterator<Item = (&'a Deployment, &'a StackTemplate)> {
+    case.rehearsal.deployments.iter().filter_map(|it| Some((it, &**it.template.as_ref()?)))
+}
+
+pub(super) fn files(case: &Case<'_>, out: &mut Findings<'_>) {
+    for (deployment, template) in deployments(case) {
+        for part in template.with_nested().iter().flat_map(|template| &template.parts) {
+            match &part.content {
+                PartContent::Unusable(_) if deployment.follows_a_command && !part.path.exists() => {}
+                PartContent::Unusable(fault) => out.error(fault.clone()),
+                _ => {}
+            }
         }
     }
 }
 
-pub(super) fn parameter_names(scenario: &Scenario, name: &str, template: &StackTemplate, out: &mut Findings<'_>) {
-    let (stack, declared, path) = (&scenario.stacks[name], &template.declares.parameters, template.path.display());
-    let at_creation = stack.parameters.iter().map(|(key, value)| (key, &value.location));
-    let given = at_creation.chain(scenario.needs.stacks[name].updated_parameters.iter().map(|(key, at)| (key, at)));
-    for (key, at) in given.filter(|(key, _)| !declared.contains_key(*key)) {
-        let fault = Diagnostic::new(format!("{path} has no parameter `{key}`")).at(at);
-        out.error(fault.suggest(key, declared.keys()));
+pub(super) fn lint(case: &Case<'_>, out: &mut Findings<'_>) {
+    let deployments = deployments(case).filter(|(it, _)| case.request.options.lints && !it.is_meant_to_fail);
+    for template in deployments.flat_map(|(_, template)| template.with_nested()).filter(|it| Project::is_own(it)) {
+        if !template.declares.has_own_macro && template.path.extension().is_none_or(|ending| ending != "jinja2") {
+            out.probe(Probe::Lint(template.path.clone()), || None);
+        }
     }
-    for (key, parameter) in
-        declared.iter().filter(|(key, it)| it.default.is_none() && !stack.parameters.contains_key(*key))
-    {
-        let fault = Diagnostic::new(format!("the stack `{name}` does not give the parameter `{key}`"));
-        out.error(fault.at(&stack.location).help(format!("{} declares it with no default", parameter.location)));
+}
+
+pub(super) fn parameter_names(case: &Case<'_>, out: &mut Findings<'_>) {
+    for (deployment, template) in deployments(case).filter(|(it, _)| !(it.is_an_update && it.is_meant_to_fail)) {
+        let (given, declared, name) = (&deployment.parameters, &template.declares.parameters, &deployment.stack);
+        for (key, value) in given.iter().filter(|(key, _)| !declared.contains_key(*key)) {
+            let fault = Diagnostic::new(format!("{} has no parameter `{key}`", template.path.display()));
+            out.error(fault.at(&value.location).suggest(key, declared.keys()));
+        }
+        for (key, parameter) in declared.iter().filter(|(key, it)| it.default.is_none() && !given.contains_key(*key)) {
+            let fault = Diagnostic::new(format!("the stack `{name}` does not give the parameter `{key}`"));
+            out.error(
+                fault.at(&deployment.location).help(format!("{} declares it with no default", parameter.location)),
+            );
+        }
     }
 }
 
 pub(super) fn parameter_values(case: &Case<'_>, out: &mut Findings<'_>) {
-    let Some(scenario) = case.scenario else { return };
-    for (name, values) in
-        case.rehearsal.stacks.iter().filter(|(name, _)| !scenario.stacks[*name].expect_failure.is_expected())
-    {
-        for (key, value) in values {
-            let fault = |message| Diagnostic::new(message).at(&scenario.stacks[name].parameters[key].location);
-            if value.len() > MAX_VALUE_BYTES {
-                out.error(fault(format!(
-                    "`{key}` has {} bytes, and CloudFormation takes {MAX_VALUE_BYTES}",
-                    value.len()
-                )));
+    for deployment in case.rehearsal.deployments.iter().filter(|it| !it.is_meant_to_fail) {
+        for (key, given) in &deployment.parameters {
+            if let Some(bytes) = given.as_ref().map(String::len).filter(|bytes| *bytes > MAX_VALUE_BYTES) {
+                let message = format!("`{key}` has {bytes} bytes, and CloudFormation takes {MAX_VALUE_BYTES}");
+                out.error(Diagnostic::new(message).at(&given.location));
             }
-            let Some(parameter) = case.rehearsal.templates.get(name).and_then(|it| it.declares.parameters.get(key))
-            else {
+        }
+        for (key, declared) in deployment.template.iter().flat_map(|it| &it.declares.parameters) {
+            let (value, at) = match deployment.parameters.get(key) {
+                Some(given) => (&given.value, &given.location),
+                None => (&declared.default, &declared.location),
+            };
+            let Some((value, wanted)) = value.as_ref().and_then(|it| Some((it, declared.breach(it)?))) else {
                 continue;
             };
-            let allowed = &parameter.allowed_values;
-            // A list's items are judged one by one.
-            let is_allowed = |value: &str| allowed.iter().any(|allowed| allowed == value);
-            if !allowed.is_empty() && !is_allowed(value) && !value.split(',').all(|item| is_allowed(item.trim())) {
-                out.error(match parameter.no_echo {
-                    true => fault(format!("`{key}` has a value that its template does not allow")),
-                    false => {
-                        fault(format!("`{key}` cannot be `{value}`")).help(format!("use one of {}", allowed.join(", ")))
-                    }
-                });
-            }
+            let shown = if declared.no_echo { "this secret".into() } else { format!("`{value}`") };
+            out.error(
+                Diagnostic::new(format!("`{key}` cannot be {shown}")).at(at).help(format!("it must be {wanted}")),
+            );
         }
     }
 }

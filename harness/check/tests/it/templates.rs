@@ -33,7 +33,7 @@ fn an_update_must_name_declared_parameters_too() {
 #[test]
 fn a_value_must_be_allowed_and_fit() {
     let parameters = "{Size: '{{ os }}', Note: \"{{ 'x' * 4097 }}\"}";
-    fixture(parameters, STEPS).check().finds(&["`Size` cannot be `rhel8`", "`Note` has 4097 bytes"]);
+    fixture(parameters, STEPS).check().finds(&["`Note` has 4097 bytes", "`Size` cannot be `rhel8`"]);
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn a_template_must_fit_the_limits() {
 }
 
 #[test]
-fn a_resource_whose_deletion_leaves_a_snapshot_is_refused() {
+fn a_resource_whose_deletion_would_leave_a_snapshot_is_taken_since_it_is_deployed_without() {
     let template = "Resources:
   Asked: {Type: 'AWS::EC2::Volume', DeletionPolicy: Snapshot}
   Silent: {Type: 'AWS::RDS::DBInstance'}
@@ -54,7 +54,7 @@ fn a_resource_whose_deletion_leaves_a_snapshot_is_refused() {
   Deleted: {Type: 'AWS::RDS::DBCluster', DeletionPolicy: Delete}
   Member: {Type: 'AWS::RDS::DBInstance', Properties: {DBClusterIdentifier: !Ref Deleted}}";
     let fixture = fixture("{}", STEPS).file("templates/q.yaml", template);
-    fixture.check().finds(&["`Asked` would leave a snapshot", "`Silent` would leave a snapshot"]);
+    fixture.check().finds(&[]);
 }
 
 #[test]

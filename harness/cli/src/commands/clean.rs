@@ -152,8 +152,13 @@ async fn one_run(folder: &Path, to_forget: &[String], settings: &Settings, optio
 
 async fn expired(args: Args, settings: &Settings, options: &RunOptions) -> Result {
     let (kind, now, scratch) = (args.target.unwrap_or(settings.target), Timestamp::now(), tempfile::tempdir()?);
-    let context =
-        RunContext { id: runs::new_id(now), folder: scratch.path().into(), expires: now, secrets: Secrets::default() };
+    let context = RunContext {
+        id: runs::new_id(now),
+        folder: scratch.path().into(),
+        expires: now,
+        secrets: Secrets::default(),
+        user_tags: Default::default(),
+    };
     options.refuse_foreign(kind, false)?;
     let regions = match kind {
         TargetKind::Aws if args.regions.is_empty() => open_aws(settings, options, &context).regions().await?,

@@ -1,11 +1,14 @@
 //! `shakedown list`.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
+use shakedown_check::Scenarios;
 use shakedown_journal::TargetKind;
 use shakedown_suite::{Cell, Place, Variants};
 
@@ -25,6 +28,9 @@ pub struct Args {
     /// What the suite sees as `TARGET` [default: local, or `target` in shakedown.toml]
     #[arg(long)]
     target: Option<TargetKind>,
+    /// Where the scenarios are, which give the variants [default: suites]
+    #[arg(long, value_name = "DIR")]
+    tests_root_dir: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -40,7 +46,12 @@ enum Format {
 pub fn run(args: Args) -> Result {
     let settings = Settings::load()?;
     let inputs = args.suite.inputs(&settings.facts, args.target.unwrap_or(settings.target), None)?;
-    let all = args.suite.load(&inputs)?.cells;
+    let mut all = args.suite.load(&inputs)?.cells;
+    // A suite from elsewhere may only share its tests' names with the scenarios here.
+    let is_foreign = |file: &PathBuf| Some(!file.canonicalize().ok()?.starts_with(Path::new(".").canonicalize().ok()?));
+    if args.tests_root_dir.is_some() || args.suite.tests_config.as_ref().and_then(is_foreign) != Some(true) {
+        all = Scenarios::with_known_variants(&settings.project(args.tests_root_dir)?, all)?;
+    }
     let cells = inputs.selection.apply(&all, Variants::Unknown)?;
     if cells.is_empty() {
         return Err(Refusal::nothing_selected(inputs.selection.explain_nothing(&all, Variants::Unknown)));
@@ -73,6 +84,8 @@ struct Listed<'a> {
     instance: Option<&'a str>,
     os: Option<&'a str>,
     scheduler: Option<&'a str>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    axes: IndexMap<&'a str, Cow<'a, str>>,
 }
 
 fn json(out: &mut impl Write, cells: &[Cell]) -> io::Result<()> {
@@ -86,6 +99,7 @@ fn json(out: &mut impl Write, cells: &[Cell]) -> io::Result<()> {
             instance: cell.instance.as_deref(),
             os: cell.os.as_deref(),
             scheduler: cell.scheduler.as_deref(),
+            axes: cell.own_labels().collect(),
         };
         out.write_all(if index == 0 { b"[\n" } else { b",\n" })?;
         serde_json::to_writer(&mut *out, &listed)?;
@@ -127,17 +141,18 @@ fn rows(cells: &[Cell]) -> Vec<[String; 5]> {
     for cell in cells {
         let [instance, os, scheduler] =
             [&cell.instance, &cell.os, &cell.scheduler].map(|it| it.as_deref().unwrap_or("-"));
-        oses.entry((instance, scheduler, cell.place.name())).or_insert((&cell.place, vec![])).1.push(os);
+        let own: String = cell.own_labels().map(|(name, value)| format!("  {name}={value}")).collect();
+        oses.entry(((instance, scheduler, own), cell.place.name())).or_insert((&cell.place, vec![])).1.push(os);
     }
     let mut places = IndexMap::<_, Vec<&Place>>::new();
-    for ((instance, scheduler, _), (place, oses)) in oses {
-        places.entry((instance, scheduler, oses)).or_default().push(place);
+    for ((common, _), (place, oses)) in oses {
+        places.entry((common, oses)).or_default().push(place);
     }
-    let row = |((instance, scheduler, oses), places): ((&str, &str, Vec<&str>), Vec<&Place>)| {
+    let rows = places.into_iter().map(|(((instance, scheduler, own), oses), places)| {
         let count = (oses.len() * places.len()).to_string();
-        [count, instance.into(), scheduler.into(), oses.join(" "), places.into_iter().map(describe).join(" ")]
-    };
-    places.into_iter().map(row).collect()
+        [count, instance.into(), scheduler.into(), oses.join(" "), places.into_iter().map(describe).join(" ") + &own]
+    });
+    rows.collect()
 }
 
 fn describe(place: &Place) -> String {

@@ -74,6 +74,15 @@ pub async fn run(args: Args) -> Result {
             node.ok_or_else(|| Refusal::new(format!("no node `{name}` is running. There are:{names}")))?
         }
     };
-    node.route.proxy = node.route.proxy.or_else(|| target.access.proxy(node.route.hops.first()?));
-    Err(Refusal::new(format!("cannot run ssh: {}", interactive(&node, &logs, &args.command).exec())))
+    if let (None, Some(hop)) = (&node.route.proxy, node.route.hops.first()) {
+        node.route.proxy = target.access.proxy(&attempt.site.region, hop).await?;
+    }
+    let (mut ssh, failed) =
+        (interactive(&node, &logs, &args.command), |error| Refusal::new(format!("cannot run ssh: {error}")));
+    if options.credential.is_empty() {
+        return Err(failed(ssh.exec()));
+    }
+    // A proxy gets the role's credentials from this process.
+    let status = tokio::process::Command::from(ssh).status().await.map_err(failed)?;
+    Ok(status.code().and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX))
 }

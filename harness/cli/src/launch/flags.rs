@@ -21,7 +21,7 @@ impl Launch {
             return Err(Refusal::new(format!("`--stack {name}=...` is given twice")));
         }
         if !options.stack.is_empty() {
-            let load = |cell: &Cell| Scenario::load(&self.project, &cell.test).ok().map(Arc::new);
+            let load = |cell: &Cell| Scenario::load(&self.project, cell).ok().map(Arc::new);
             let tests = suite.iter().unique_by(|cell| &cell.test);
             let all = tests.filter_map(|cell| scenarios.get(&cell.test).cloned().or_else(|| load(cell)));
             let mut known: BTreeSet<_> =

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use shakedown_aws::Aws;
 use shakedown_check::{Given, Report, Request, Scenarios};
 use shakedown_emulated::Emulated;
-use shakedown_engine::{Job, StackKey, TEARDOWN, VariantLister};
+use shakedown_engine::{EXTERNAL_VARIANT, Job, StackKey, TEARDOWN, VariantLister};
 use shakedown_journal::{Cause, Fault, Shard, TargetKind};
 use shakedown_local::Local;
 use shakedown_report::{History, say};
@@ -112,7 +112,8 @@ impl Launch {
         let folder = std::path::absolute(runs::folder(options.output_dir(), &id))?;
         let expires = now + options.time_limit.map_or(TIME_LIMIT, Into::into) + TEARDOWN;
         let project = Arc::new(settings.project(options.tests_root_dir.clone())?);
-        let context = RunContext { id, folder, expires, secrets: project.secrets.clone() };
+        let user_tags = settings.user_tags(&options.tag)?;
+        let context = RunContext { id, folder, expires, secrets: project.secrets.clone(), user_tags };
         let target = open_target(kind, &settings, &options, &context);
         Ok(Self { settings, options, project, context, target })
     }
@@ -191,7 +192,7 @@ impl Launch {
         let lister = VariantLister::new(&self.project, &self.target, self.options.global_build_number);
         let expand = async |cell: Cell| {
             let external = scenarios.get(&cell.test).and_then(|scenario| scenario.external.as_ref());
-            let Some(external) = external.filter(|_| cell.variant.is_empty()) else { return Ok(vec![cell]) };
+            let Some(external) = external.filter(|_| !cell.has_own(EXTERNAL_VARIANT)) else { return Ok(vec![cell]) };
             let listed = lister.expand(external, &cell).await;
             listed.map_err(|fault| format!("{}: {fault}\n{}", cell.test, fault.detail))
         };
@@ -213,6 +214,8 @@ impl Launch {
             suppress: options.suppress_validators.clone(),
             strict: options.strict,
             every_cell,
+            lints: every_cell,
+            has_stack_role: self.settings.aws.stack_role.is_some(),
             given: Given {
                 network: options.existing().contains_key(&StackKey::Vpc),
                 bucket: options.bucket_name.is_some() || options.existing().contains_key(&StackKey::Bucket),

@@ -2,10 +2,12 @@
 
 mod account;
 mod aws;
+mod axes;
 mod blame;
 mod changes;
 mod check;
 mod daily;
+mod deploying;
 mod external;
 mod false_passes;
 mod leaks;
@@ -17,5 +19,6 @@ mod report;
 mod runner;
 mod secrets;
 mod shipped;
+mod starting;
 mod steps;
 mod teardown;

@@ -128,7 +128,8 @@ async fn clean_expired_lists_by_their_labels_a_stack_of_any_region_and_an_emulat
     let project = Project::new();
     let id = format!("20200101-000000-{}", std::process::id());
     let (folder, expires) = (project.root().into(), jiff::Timestamp::UNIX_EPOCH);
-    let context = RunContext { id: id.clone(), folder, expires, secrets: Default::default() };
+    let context =
+        RunContext { id: id.clone(), folder, expires, secrets: Default::default(), user_tags: Default::default() };
     let podman = Podman::new(context.clone());
     for (target, owner, kind) in
         [("local", Owner::stack("eu-west-1", &id), "stack"), ("emulated", Owner::emulator(&id), "emulator")]

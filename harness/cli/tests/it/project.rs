@@ -27,6 +27,11 @@ pub fn repository() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
 }
 
+/// Where scripts/install.sh has put the tools that are not on PATH.
+pub fn tools() -> PathBuf {
+    std::env::var_os("SHAKEDOWN_TEST_TOOLS").expect("run the tests by scripts/test").into()
+}
+
 impl Project {
     /// An empty one. Its commands have dummy credentials and a closed loopback port for AWS, unless [`Self::env`] says
     /// otherwise.
@@ -49,6 +54,13 @@ impl Project {
         let project = Self::new();
         let folders = ["suites", "templates", "configs"].map(|name| repository().join(name));
         assert!(Command::new("cp").arg("-R").args(folders).arg(project.root()).status().unwrap().success());
+        project
+    }
+
+    /// With a copy of one of the repository's examples.
+    pub fn example(name: &str) -> Self {
+        let (project, folder) = (Self::new(), repository().join("examples").join(name).join("."));
+        assert!(Command::new("cp").arg("-R").arg(folder).arg(project.root()).status().unwrap().success());
         project
     }
 

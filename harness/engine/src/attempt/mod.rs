@@ -12,11 +12,11 @@ use std::time::Duration;
 use itertools::Itertools;
 use shakedown_journal::{Cause, Event, Fault, Secrets, Site};
 use shakedown_scenario::Scenario;
-use shakedown_suite::Cell;
+use shakedown_suite::{Cell, is_of_another_service};
 use shakedown_target::{Result, Shell, Target};
 
 use self::activity::Activity;
-pub(crate) use self::resources::{AttemptResources, Disposal, ParkingSlot};
+pub(crate) use self::resources::{AttemptResources, Disposal, OwnStack, ParkingSlot};
 use crate::engine::Engine;
 use crate::files::cannot_write;
 use crate::holds::Seats;
@@ -165,9 +165,10 @@ impl AttemptContext {
 }
 
 fn wanted_types(engine: &Engine, cell: &Cell, work: &Work) -> Wanted {
-    let peak_types = work.peak.iter().flat_map(BTreeMap::keys).map(String::as_str).filter(|name| name.contains('.'));
+    let peak_types = work.peak.iter().flat_map(BTreeMap::keys).map(String::as_str);
+    let peak_types = peak_types.filter(|name| name.contains('.') && !is_of_another_service(name));
     Wanted {
-        required: cell.instance.as_deref().into_iter().chain(peak_types).unique().map(str::to_owned).collect(),
+        required: cell.ec2_instance().into_iter().chain(peak_types).unique().map(str::to_owned).collect(),
         others: work.instance_types(&engine.project, cell, engine.target.kind).clone(),
     }
 }

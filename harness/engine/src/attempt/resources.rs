@@ -7,6 +7,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use shakedown_journal::{Event, Kept, Resource};
+use shakedown_scenario::ChosenTemplate;
 use shakedown_target::{Result, StackSpec};
 
 use crate::engine::Engine;
@@ -30,9 +31,19 @@ struct Held {
     /// One for each resource of its own, which resolves to whether no instance is left of it.
     vacating: Vec<BoxFuture<'static, bool>>,
     /// Its own stacks, by the scenario's names.
-    stacks: BTreeMap<String, (StackSpec, Lease)>,
+    stacks: BTreeMap<String, OwnStack>,
     kept: Kept,
     made_anything: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct OwnStack {
+    /// What it was last given with success.
+    pub spec: StackSpec,
+    pub template: ChosenTemplate,
+    pub lease: Lease,
+    /// Whether its creation or an update is under way.
+    pub is_busy: bool,
 }
 
 /// What becomes of all that an attempt holds.
@@ -108,7 +119,7 @@ impl AttemptResources {
     }
 
     /// `None` if the stack is not the attempt's own to change.
-    pub fn own_stack(&self, name: &str) -> Option<(StackSpec, Lease)> {
+    pub fn own_stack(&self, name: &str) -> Option<OwnStack> {
         self.held.lock().stacks.get(name).cloned()
     }
 
@@ -117,8 +128,14 @@ impl AttemptResources {
         self.held.lock().kept.stacks.values().cloned().collect()
     }
 
-    pub fn set_own_stack(&self, name: &str, spec: StackSpec, lease: Lease) {
-        self.held.lock().stacks.insert(name.to_owned(), (spec, lease));
+    pub fn set_own_stack(&self, name: &str, stack: OwnStack) {
+        self.held.lock().stacks.insert(name.to_owned(), stack);
+    }
+
+    pub fn forget_own_stack(&self, name: &str) {
+        let mut held = self.held.lock();
+        held.stacks.remove(name);
+        held.kept.stacks.remove(name);
     }
 
     /// Adds to what `shell` and a rerun would need to know, should the attempt be kept.

@@ -1,5 +1,6 @@
 //! Fills in an external command's arguments.
 
+use super::EXTERNAL_VARIANT;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -22,11 +23,11 @@ pub(super) fn command_scope(
     let place = zone
         .map_or_else(|| Place::Region(region.into()), |zone| Place::Zone { region: region.into(), zone: zone.into() });
     let path = folder.join("suite.yaml");
-    std::fs::write(&path, shakedown_suite::suite_file([&Cell { place, ..cell.clone() }]))
+    std::fs::write(&path, shakedown_suite::suite_file_for_pytest(&Cell { place, ..cell.clone() }))
         .map_err(cannot_write(&path))?;
     let mut scope = scope.with("suite_file", path.to_string_lossy()).with("test", cell.test.to_string());
-    if scope.get("variant").is_none() {
-        scope.set("variant", ());
+    if scope.get(EXTERNAL_VARIANT).is_none() {
+        scope.set(EXTERNAL_VARIANT, ());
     }
     Ok(scope)
 }

@@ -20,6 +20,9 @@ use crate::attempt::AttemptContext;
 use crate::files::cannot_write;
 use crate::provision::mark_region;
 
+/// The name of the variant whose values an external command lists.
+pub const EXTERNAL_VARIANT: &str = "variant";
+
 const STEP: &str = "the external command";
 const TAIL: u64 = 2 << 10;
 const GRACE: Duration = Duration::from_secs(20 * 60);

@@ -1,5 +1,6 @@
 //! Asks the project's `variants_command` for a cell's variants.
 
+use super::EXTERNAL_VARIANT;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -51,7 +52,7 @@ impl<'a> VariantLister<'a> {
         let printed = listing.get_or_init(|| self.run(external, &words, region)).await;
         let printed = printed.as_ref().map_err(|fault| fault.clone().at(&command.location))?;
         let variants = printed.lines().map(str::trim).filter(|line| !line.is_empty()).unique();
-        let cells = variants.map(|variant| cell.with_variant("variant", variant.into())).collect_vec();
+        let cells = variants.map(|variant| cell.with_variant(EXTERNAL_VARIANT, variant.into())).collect_vec();
         Ok(if cells.is_empty() { vec![cell.clone()] } else { cells })
     }
 

@@ -11,11 +11,12 @@ use crate::shared::{SharedKind, SharedThing};
 
 pub(crate) fn interests(cell: &Cell, scenario: &Scenario, target: &Target) -> Vec<SharedKind> {
     let (needs, zone) = (&scenario.needs, cell.place.zone());
-    let has_a_large = scenario.templates.values().any(|it| it.body.len() > target.stacks.largest_inline_template());
+    let uploads = scenario.may_upload(target.stacks.largest_inline_template());
     let built_in = [
         (needs.network, SharedThing::BuiltIn(VPC_TEMPLATE), None),
         (needs.network, SharedThing::BuiltIn(SUBNETS_TEMPLATE), zone.filter(|_| !scenario.second_zone)),
-        (needs.bucket || has_a_large, SharedThing::BuiltIn(BUCKET_TEMPLATE), None),
+        (needs.bucket || uploads, SharedThing::BuiltIn(BUCKET_TEMPLATE), None),
+        (uploads, SharedThing::Uploads, None),
         (needs.key_pair, SharedThing::KeyPair, None),
         (scenario.external.is_some(), SharedThing::BuiltIn(MARKER_TEMPLATE), None),
     ];

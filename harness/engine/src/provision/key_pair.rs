@@ -36,5 +36,5 @@ async fn import(engine: Arc<Engine>, region: String, public: String) -> Result<M
     let name =
         lease.creating(async move { access.create_key_pair(&region, &name, &public).await.map(|()| name) }).await?;
     lease.created();
-    Ok(Made { name, outputs: Arc::default(), lease: Some(lease) })
+    Ok(Made { name, lease: Some(lease), ..Made::default() })
 }

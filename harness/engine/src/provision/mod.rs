@@ -2,14 +2,20 @@
 
 mod bucket;
 mod cluster;
+mod declared;
 mod expected;
 mod interests;
 mod key_pair;
 mod network;
+mod package;
+mod scenario_files;
 mod set_up;
 mod signed_files;
 mod site;
+mod stack_info;
+mod stack_steps;
 mod stacks;
+mod uploads;
 
 use std::collections::BTreeMap;
 
@@ -17,8 +23,8 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 use shakedown_input::{Located, yaml};
 use shakedown_journal::{Cause, Fault};
-use shakedown_scenario::{Cluster, ClusterUpdate, Data, Failing, Scope, Source, StackUpdate, Traced, to_value};
-use shakedown_target::{Fill, Hop, Phase, Removal, Result, StackSpec, Subject};
+use shakedown_scenario::{Cluster, ClusterUpdate, Data, Failing, Scope, Source, Traced, to_value};
+use shakedown_target::{Fill, Hop, Phase, Result};
 
 pub(crate) use self::cluster::CellCluster;
 use self::cluster::Configuration;
@@ -30,7 +36,6 @@ pub(crate) use self::stacks::mark_region;
 use crate::attempt::AttemptContext;
 use crate::coverage::Coverage;
 use crate::evaluation::render;
-use crate::leases::Lease;
 
 pub(crate) struct Provisioner<'a> {
     attempt: &'a AttemptContext,
@@ -70,7 +75,7 @@ impl<'a> Provisioner<'a> {
         self.names = Scope::of_cell(&attempt.cell, &attempt.region, attempt.target().kind, &attempt.engine.project);
         self.names.extend(&to_value(site::facts(attempt).await?));
         self.names.offer(&site::region_facts(attempt).await?, Source::Written);
-        for name in ["stacks", "failures", "files"] {
+        for name in ["stacks", "failures", "files", "stack_info"] {
             self.names.bind(name, Traced::new(Scope::default().to_map().value, Source::Output));
         }
         // Everything that can skip the cell is known before its first resource, the key pair, is made.
@@ -160,7 +165,7 @@ impl<'a> Provisioner<'a> {
             allowed_cidr: None,
             public_subnet: self.made.network.as_ref().and_then(Network::public_subnet),
             private_subnet: self.made.network.as_ref().and_then(Network::private_subnet),
-            tags: engine.context.tags().map(|(key, value)| (key.to_owned(), value)).into(),
+            tags: engine.context.tags(),
             placement_groups: seats.group_names(),
             blocks: seats.blocks,
             short_lived_urls: self.made.signed.short_lived_urls(),
@@ -170,35 +175,5 @@ impl<'a> Provisioner<'a> {
         }
         engine.project.cluster_format.complete(&mut json, &fill);
         Ok(Configuration { template: template.to_owned(), vars, json })
-    }
-
-    pub async fn update_stack(&mut self, update: &StackUpdate, scope: &Scope, coverage: &mut Coverage) -> Result<()> {
-        let (attempt, name) = (self.attempt, update.name.as_str());
-        let (mut spec, _) = self.own_stack(name)?;
-        let template = stacks::declared_template(attempt, name, scope)?;
-        spec.parameters.extend(stacks::parameters(attempt, &template, &update.parameters, scope)?);
-        let expected = Expected::new(&update.expect_failure, scope)?;
-        attempt.activity.enter(Phase::Provisioning(Subject::Stack));
-        let updated = attempt.target().stacks.update_stack(&spec).await;
-        if let Some((_, lease)) = attempt.resources.own_stack(name).filter(|_| updated.is_ok()) {
-            attempt.resources.set_own_stack(name, spec, lease);
-        }
-        expected.judge_stack(&mut self.names, name, updated.map(Into::into))?;
-        coverage.await_reason(&update.expect_failure, Failing::Stack(name.into()));
-        Ok(())
-    }
-
-    pub async fn delete_stack(&self, name: &str) -> Result<()> {
-        let (_, lease) = self.own_stack(name)?;
-        self.attempt.activity.enter(Phase::Provisioning(Subject::Stack));
-        match lease.remove_now().await? {
-            Removal::Gone => Ok(()),
-            Removal::Protected => Err(Fault::new(Cause::Input, format!("the stack `{name}` is tagged DO-NOT-DELETE"))),
-        }
-    }
-
-    fn own_stack(&self, name: &str) -> Result<(StackSpec, Lease)> {
-        let foreign = || Fault::new(Cause::Input, format!("the stack `{name}` is not the cell's own to change"));
-        self.attempt.resources.own_stack(name).ok_or_else(foreign)
     }
 }

@@ -6,7 +6,6 @@ use shakedown_journal::{Cause, Fault};
 use shakedown_scenario::{Scope, Share, Value};
 use shakedown_target::{Outputs, Result};
 
-use super::bucket;
 use super::stacks::{self, StackRequest};
 use crate::attempt::AttemptContext;
 use crate::leases::Lease;
@@ -83,7 +82,7 @@ async fn vpc(attempt: &AttemptContext, zone: &str) -> Result<Made> {
     loop {
         let zone = candidates.next().unwrap_or_default();
         let offered = [(NAT_ZONE.into(), zone.clone())].into();
-        let request = StackRequest::built_in(attempt, StackKey::Vpc, VPC_TEMPLATE, offered)?;
+        let request = StackRequest::built_in(attempt, StackKey::Vpc, VPC_TEMPLATE, offered).await?;
         let may_move = request.parameters.contains_key(NAT_ZONE) && candidates.peek().is_some();
         match deploy(attempt, request).await {
             Err(fault) if fault.cause == Cause::Capacity && may_move => zones.refused_nat(region, &zone),
@@ -106,12 +105,11 @@ async fn subnets(attempt: &AttemptContext, key: StackKey, zone: &str, vpc: &Made
     if let Some(existing) = stacks::existing(attempt, &key).await? {
         return Ok(existing);
     }
-    let request = StackRequest::built_in(attempt, key, SUBNETS_TEMPLATE, offered)?;
-    let needs = Vec::from_iter(vpc.lease.clone());
+    let request = StackRequest::built_in(attempt, key, SUBNETS_TEMPLATE, offered).await?;
+    let needs = request.needs.iter().chain(&vpc.lease).cloned().collect();
     deploy(attempt, StackRequest { share: Share::Zone, zone: Some(zone.into()), needs, ..request }).await
 }
 
 async fn deploy(attempt: &AttemptContext, request: StackRequest) -> Result<Made> {
-    let request = bucket::with_large_template_uploaded(attempt, request).await?;
     stacks::create(attempt, request).await.map_err(|failure| failure.fault)
 }

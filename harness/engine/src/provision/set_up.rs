@@ -2,23 +2,24 @@
 
 use std::collections::HashMap;
 
+use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use serde_json::json;
 use shakedown_journal::Fault;
-use shakedown_scenario::{ChosenTemplate, Failing, Scope, holds, to_value};
-use shakedown_target::{Phase, Result, StackFailure, Subject};
+use shakedown_scenario::{ChosenTemplate, Failing, Overlay, Scope, holds, to_value};
+use shakedown_target::{Phase, Result, Subject};
 
-use super::expected::Expected;
+use super::bucket;
+use super::declared::Deployer;
 use super::network::{self, Network};
+use super::package::chosen_by_the_target;
+use super::scenario_files::{FileUploader, locate};
 use super::signed_files::SignedFiles;
-use super::{bucket, stacks};
 use crate::attempt::AttemptContext;
 use crate::coverage::Coverage;
 use crate::leases::Lease;
 use crate::options::StackKey;
-use crate::shared::Made;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum SetUpItem<'a> {
@@ -52,23 +53,23 @@ pub(super) fn plan<'a>(attempt: &'a AttemptContext, scope: &Scope, coverage: &mu
         network.then_some(SetUpItem::Network).into_iter().chain(bucket.then_some(SetUpItem::Bucket))
     };
     let mut plan = built_in(scenario.needs.network, scenario.needs.bucket).map(|item| (item, vec![])).collect_vec();
-    for (name, needs) in &scenario.needs.stacks {
-        let stack = &scenario.stacks[name];
+    let mut wanted = vec![];
+    for (name, stack) in scenario.stacks.iter().filter(|(name, _)| !scenario.made_by_steps.contains(*name)) {
         if let Some(condition) = &stack.condition
             && !holds(condition, scope)?
         {
             coverage.left_out_by(condition, scope);
             continue;
         }
-        if !is_given(attempt, name) {
-            let unread = || ChosenTemplate::Url(stack.template.to_string());
-            stacks::source(attempt, &stacks::declared_template(attempt, name, scope).unwrap_or_else(|_| unread()))?;
-        }
-        let after =
-            needs.stacks.iter().map(|stack| SetUpItem::Stack(stack)).chain(built_in(needs.network, needs.bucket));
-        // A stack that its `if` left out is not waited for.
-        let after = after.filter(|used| plan.iter().any(|(item, _)| item == used)).collect();
-        plan.push((SetUpItem::Stack(name), after));
+        let template = Deployer { attempt, name, scope, overlay: None }.template(&stack.template);
+        let template = template.unwrap_or_else(|_| ChosenTemplate::Url(stack.template.to_string()));
+        (!is_given(attempt, name)).then(|| chosen_by_the_target(attempt, &template)).transpose()?;
+        wanted.push(name.as_str());
+    }
+    let item = |name: &String| SetUpItem::Stack(scenario.stacks.get_key_value(name).expect("it is declared").0);
+    for (name, after) in &scenario.order_stacks(&attempt.engine.project, &wanted, scope)? {
+        let needs = &scenario.needs.stacks[name];
+        plan.push((item(name), after.iter().map(item).chain(built_in(needs.network, needs.bucket)).collect()));
     }
     Ok(plan)
 }
@@ -90,7 +91,12 @@ pub(super) async fn make(
         for (item, after) in waiting.extract_if(.., |(_, after)| is_ready(after)) {
             let needs = after.iter().flat_map(|item| &done[item]).chain(&everywhere).cloned().collect();
             under_way.push(item);
-            running.push(make_one(attempt, item, names.clone(), needs).map(move |product| (item, product)));
+            let scope = names.clone();
+            running.push(async move {
+                let mut product = Product::default();
+                let outcome = make_one(attempt, item, scope, needs, &mut product).await;
+                (item, product, outcome)
+            });
         }
         if under_way.is_empty() {
             return first.map_or(Ok(()), Err);
@@ -103,11 +109,11 @@ pub(super) async fn make(
         attempt.doing(format!("creating {}", under_way.iter().map(label).join(", ")));
         let has_a_stack = under_way.iter().any(|item| matches!(item, SetUpItem::Stack(_)));
         attempt.activity.enter(if has_a_stack { Phase::Provisioning(Subject::Stack) } else { Phase::Connecting });
-        let Some((item, product)) = running.next().await else { continue };
+        let Some((item, product, outcome)) = running.next().await else { continue };
         under_way.retain(|other| *other != item);
-        match product {
-            Ok(product) => {
-                names.merge(&product.names);
+        names.merge(&product.names);
+        match outcome {
+            Ok(()) => {
                 done.insert(item, product.leases);
                 result.network = result.network.take().or(product.result.network);
                 result.signed.extend(product.result.signed);
@@ -122,8 +128,14 @@ pub(super) async fn make(
     }
 }
 
-async fn make_one(attempt: &AttemptContext, item: SetUpItem<'_>, scope: Scope, needs: Vec<Lease>) -> Result<Product> {
-    let (scenario, mut product) = (&attempt.scenario, Product::default());
+async fn make_one(
+    attempt: &AttemptContext,
+    item: SetUpItem<'_>,
+    scope: Scope,
+    needs: Vec<Lease>,
+    product: &mut Product,
+) -> Result<()> {
+    let scenario = &attempt.scenario;
     match item {
         SetUpItem::Network => {
             let (network, leases) = network::create(attempt, scenario.second_zone).await?;
@@ -134,53 +146,25 @@ async fn make_one(attempt: &AttemptContext, item: SetUpItem<'_>, scope: Scope, n
             let (bucket, leases) = bucket::open(attempt).await?;
             product.names.set("bucket", to_value(json!({ "name": bucket, "prefix": bucket::prefix(attempt) })));
             product.leases = leases;
-            for (name, file) in &scenario.files {
-                let (key, stored) = bucket::put_file(attempt, name, &scenario.folder.join(&file.value)).await?;
-                product.result.signed.add(&mut product.names, name, &bucket, key, stored);
+            let mut uploader = FileUploader { attempt, names: &mut product.names, signed: &mut product.result.signed };
+            for name in scenario.files.keys() {
+                match locate(attempt, name, &scope, &Overlay::default()) {
+                    Err(_) if scenario.needs.late_files.contains(name) => {}
+                    // A step may yet change it, and a fixed key takes one content only.
+                    Ok(_) if scenario.needs.late_files.contains(name) && scenario.files[name].key.is_some() => {}
+                    path => product.leases.extend(uploader.put(name, &path?).await?),
+                }
             }
         }
         SetUpItem::Stack(name) => {
-            let stack = &scenario.stacks[name];
-            let placed = |fault: Fault| fault.at(&stack.location);
-            let expected = Expected::new(&stack.expect_failure, &scope).map_err(placed)?;
-            let made = declared_stack(attempt, name, &scope, needs).await;
-            if let Ok(made) = &made {
-                product.names.set_key("stack_names", name, made.name.clone());
-                product.leases.extend(made.lease.clone());
-            }
-            expected.judge_stack(&mut product.names, name, made.map(|made| made.outputs)).map_err(placed)?;
+            let deployer = Deployer { attempt, name, scope: &scope, overlay: None };
+            product.leases.extend(deployer.create(needs, &mut product.names).await?);
         }
     }
-    Ok(product)
-}
-
-async fn declared_stack(
-    attempt: &AttemptContext,
-    name: &str,
-    scope: &Scope,
-    needs: Vec<Lease>,
-) -> Result<Made, StackFailure> {
-    let (stack, key) = (&attempt.scenario.stacks[name], StackKey::Declared(name.into()));
-    let template = stacks::declared_template(attempt, name, scope)?;
-    let parameters = stacks::parameters(attempt, &template, &stack.parameters, scope)?;
-    if let Some(existing) = stacks::existing(attempt, &key).await? {
-        return Ok(existing);
-    }
-    let request = stacks::StackRequest {
-        key,
-        thing: stacks::shared_thing(&attempt.scenario, name),
-        template: stacks::source(attempt, &template)?,
-        uploaded: None,
-        parameters,
-        placeholders: stack.placeholders.clone(),
-        share: stack.share,
-        zone: attempt.zone.clone(),
-        needs,
-    };
-    stacks::create(attempt, bucket::with_large_template_uploaded(attempt, request).await?).await
+    Ok(())
 }
 
 /// Whether a flag names a stack in its place.
-fn is_given(attempt: &AttemptContext, stack: &str) -> bool {
+pub(super) fn is_given(attempt: &AttemptContext, stack: &str) -> bool {
     attempt.engine.options.existing.contains_key(&StackKey::Declared(stack.into()))
 }

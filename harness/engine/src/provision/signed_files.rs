@@ -27,6 +27,7 @@ impl SignedFiles {
     /// Sets `files.NAME`.
     pub fn add(&mut self, names: &mut Scope, name: &str, bucket: &str, key: String, stored: StoredObject) {
         set_urls(names, name, &key, &stored);
+        self.0.retain(|file| file.name != name);
         if let Some(renew) = renewal(&stored) {
             let StoredObject { s3, https, .. } = stored;
             self.0.push(SignedFile { name: name.into(), bucket: bucket.into(), key, s3, https: vec![https], renew });

@@ -1,17 +1,18 @@
 //! Gives an attempt its stacks: its own, shared ones, and those named by flag.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use indexmap::IndexMap;
-use shakedown_input::Located;
 use shakedown_journal::Resource;
-use shakedown_scenario::{ChosenTemplate, Scenario, Scope, Share, Text};
+use shakedown_scenario::{ChosenTemplate, DeletionPolicies, Scenario, Share};
 use shakedown_target::{Outputs, Result, StackFailure, StackSpec, Subject, TemplateSource};
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::attempt::AttemptContext;
+use super::package::{chosen_by_the_target, package};
+use super::stack_info::with_events_saved;
+use crate::attempt::{AttemptContext, OwnStack};
+use crate::content::digest;
 use crate::engine::Engine;
-use crate::evaluation::render;
 use crate::leases::Lease;
 use crate::options::StackKey;
 use crate::shared::{Made, SharedKind, SharedThing};
@@ -21,11 +22,12 @@ pub(super) const MARKER_TEMPLATE: &str = "marker.yaml";
 pub(super) struct StackRequest {
     pub key: StackKey,
     pub thing: SharedThing,
+    pub written: ChosenTemplate,
     pub template: TemplateSource,
-    /// Where the template has been put, if it is too large for a request.
-    pub uploaded: Option<String>,
     pub parameters: BTreeMap<String, String>,
     pub placeholders: Vec<String>,
+    pub tags: BTreeMap<String, String>,
+    pub role: Option<String>,
     pub share: Share,
     pub zone: Option<String>,
     pub needs: Vec<Lease>,
@@ -33,19 +35,32 @@ pub(super) struct StackRequest {
 
 impl StackRequest {
     /// For one of the project's templates, shared in its region. It gets those of `offered` that it declares.
-    pub fn built_in(attempt: &AttemptContext, key: StackKey, file: &'static str, mut offered: Outputs) -> Result<Self> {
+    pub async fn built_in(
+        attempt: &AttemptContext,
+        key: StackKey,
+        file: &'static str,
+        mut offered: Outputs,
+    ) -> Result<Self> {
         let template = attempt.engine.project.template(file, None)?;
         offered.retain(|key, _| template.declares.parameters.contains_key(key));
+        let written = ChosenTemplate::File(template);
+        let (template, uploads) = match key {
+            // There is no bucket yet in which to put anything.
+            StackKey::Bucket => (chosen_by_the_target(attempt, &written)?, None),
+            _ => package(attempt, &written, DeletionPolicies::Delete).await?,
+        };
         Ok(Self {
             key,
             thing: SharedThing::BuiltIn(file),
-            template: source(attempt, &ChosenTemplate::File(template))?,
-            uploaded: None,
+            written,
+            template,
             parameters: offered,
             placeholders: vec![],
+            tags: BTreeMap::new(),
+            role: None,
             share: Share::Region,
             zone: None,
-            needs: vec![],
+            needs: Vec::from_iter(uploads),
         })
     }
 }
@@ -53,47 +68,9 @@ impl StackRequest {
 /// Equal templates in two scenarios' folders are the same thing, so this goes by content.
 pub(super) fn shared_thing(scenario: &Scenario, stack: &str) -> SharedThing {
     match scenario.templates.get(stack) {
-        Some(template) => SharedThing::Template(digest(&template.body)),
+        Some(template) => SharedThing::Template(digest(&*template.body)),
         None => SharedThing::Named(scenario.stacks[stack].template.to_string()),
     }
-}
-
-pub(super) fn digest(text: &str) -> u64 {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
-}
-
-pub(super) fn declared_template(attempt: &AttemptContext, stack: &str, scope: &Scope) -> Result<ChosenTemplate> {
-    let written = render(&attempt.scenario.stacks[stack].template, scope)?;
-    Ok(attempt.scenario.choose_template(&attempt.engine.project, stack, &written, scope)?)
-}
-
-/// What the target builds from the template.
-pub(super) fn source(attempt: &AttemptContext, template: &ChosenTemplate) -> Result<TemplateSource> {
-    let text = |(path, body)| TemplateSource::Text { path, body };
-    let (own, twin) = match template {
-        ChosenTemplate::Url(url) => (TemplateSource::Url(url.clone()), None),
-        ChosenTemplate::File(file) => (text((file.path.clone(), file.body.clone())), file.twin.clone().map(text)),
-    };
-    attempt.target().stacks.choose_template(own, twin)
-}
-
-/// Fills in the parameters of a declared stack, and hides those that its template calls secret.
-pub(super) fn parameters(
-    attempt: &AttemptContext,
-    template: &ChosenTemplate,
-    given: &IndexMap<String, Located<Text>>,
-    scope: &Scope,
-) -> Result<BTreeMap<String, String>> {
-    let parameters = given.iter().map(|(key, text)| Ok((key.clone(), render(text, scope)?)));
-    let parameters: BTreeMap<_, _> = parameters.collect::<Result<_>>()?;
-    let ChosenTemplate::File(template) = template else { return Ok(parameters) };
-    for (key, declared) in &template.declares.parameters {
-        if let Some(secret) = parameters.get(key).or(declared.default.as_ref()).filter(|_| declared.no_echo) {
-            attempt.secrets().add(secret);
-        }
-    }
-    Ok(parameters)
 }
 
 /// The stack that a flag names in place of the scenario's.
@@ -102,7 +79,7 @@ pub(super) async fn existing(attempt: &AttemptContext, key: &StackKey) -> Result
     let outputs =
         attempt.activity.awaiting_shared(attempt.target().stacks.existing_stack(&attempt.region, name)).await?;
     note_name(attempt, key, name);
-    Ok(Some(Made { name: name.clone(), outputs: outputs.into(), lease: None }))
+    Ok(Some(Made { name: name.clone(), outputs: outputs.into(), ..Made::default() }))
 }
 
 /// A stack of the region's that takes no parameters.
@@ -110,7 +87,7 @@ pub(super) async fn simple(attempt: &AttemptContext, key: StackKey, file: &'stat
     if let Some(existing) = existing(attempt, &key).await? {
         return Ok(existing);
     }
-    let request = StackRequest::built_in(attempt, key, file, Outputs::new())?;
+    let request = StackRequest::built_in(attempt, key, file, Outputs::new()).await?;
     create(attempt, request).await.map_err(|failure| failure.fault)
 }
 
@@ -123,13 +100,14 @@ pub(crate) async fn mark_region(attempt: &AttemptContext) -> Result<()> {
 }
 
 pub(super) async fn create(attempt: &AttemptContext, request: StackRequest) -> Result<Made, StackFailure> {
-    let StackRequest { key, thing, template, uploaded, parameters, placeholders, share, zone, mut needs } = request;
+    let StackRequest { key, thing, written, template, parameters, placeholders, tags, role, share, zone, mut needs } =
+        request;
     let content = match &template {
         TemplateSource::Url(url) => digest(url),
-        TemplateSource::Text { body, .. } => digest(body),
+        TemplateSource::Text { body, .. } => digest(&**body),
     };
-    let identity = (parameters.clone(), placeholders.clone(), Some(content));
-    let template = uploaded.map_or(template, TemplateSource::Url);
+    let (identity, folder) =
+        (format!("{:?}", (content, &parameters, &placeholders, &tags, &role)), attempt.folder.clone());
     let (engine, region, short_name) = (attempt.engine.clone(), attempt.region.clone(), key.short_name().to_owned());
     let subject = if share == Share::Cell { Subject::Stack } else { Subject::SharedStack };
     needs.retain(|lease| share == Share::Cell || lease.is_shared());
@@ -140,6 +118,8 @@ pub(super) async fn create(attempt: &AttemptContext, request: StackRequest) -> R
         parameters,
         subject,
         placeholders,
+        tags,
+        role,
     };
     let resource = |spec: &StackSpec| Resource::Stack { region: spec.region.clone(), name: spec.name.clone() };
     if let (Share::Cell, StackKey::Declared(name)) = (share, &key) {
@@ -147,14 +127,17 @@ pub(super) async fn create(attempt: &AttemptContext, request: StackRequest) -> R
         let turn = engine.turn(&spec.region).await;
         let lease = attempt.resources.own(resource(&spec), needs)?;
         note_name(attempt, &key, &spec.name);
-        attempt.resources.set_own_stack(name, spec.clone(), lease.clone());
-        return submit_and_wait(&engine, spec, lease, turn).await;
+        let own = OwnStack { spec: spec.clone(), lease: lease.clone(), template: written, is_busy: true };
+        attempt.resources.set_own_stack(name, own.clone());
+        let made = submit_and_wait(&engine, spec, lease, turn, folder).await;
+        attempt.resources.set_own_stack(name, OwnStack { is_busy: false, ..own });
+        return made;
     }
     let make = async move {
         let spec = spec(&engine);
         let turn = engine.turn(&spec.region).await;
         let lease = engine.intend(resource(&spec), None, needs)?;
-        submit_and_wait(&engine, spec, lease, turn).await.map_err(|failure| failure.fault)
+        submit_and_wait(&engine, spec, lease, turn, folder).await.map_err(|failure| failure.fault)
     };
     let kind = SharedKind { thing, region: attempt.region.clone(), zone: zone.filter(|_| share == Share::Zone) };
     let making = attempt.engine.shared.lock().share(kind, identity, make);
@@ -169,13 +152,17 @@ async fn submit_and_wait(
     spec: StackSpec,
     lease: Lease,
     turn: Option<OwnedSemaphorePermit>,
+    logs: PathBuf,
 ) -> Result<Made, StackFailure> {
     let (stacks, submitted) = (engine.target.stacks.clone(), spec.clone());
     lease.creating(async move { stacks.submit_stack(&submitted).await }).await?;
     drop(turn);
-    let outputs = engine.target.stacks.await_stack(&spec).await?;
+    let outputs = match engine.target.stacks.await_stack(&spec).await {
+        Ok(outputs) => outputs,
+        Err(failure) => return Err(with_events_saved(engine, &spec, &logs, failure).await),
+    };
     lease.created();
-    Ok(Made { name: spec.name, outputs: outputs.into(), lease: Some(lease) })
+    Ok(Made { name: spec.name, outputs: outputs.into(), lease: Some(lease), stored: None })
 }
 
 fn note_name(attempt: &AttemptContext, key: &StackKey, name: &str) {

@@ -101,7 +101,13 @@ impl StepRunner<'_> {
                 let vars = view.clone().define(&render.vars)?;
                 return output(attempt.scenario.render(&render.template, view, &vars)?.text.into());
             }
-            Action::UpdateStack(update) => self.provisioner.update_stack(update, view, &mut self.coverage).await?,
+            Action::CreateStack(name) => {
+                self.provisioner.create_stack(name, view, &self.workspace.overlay(), &mut self.coverage).await?;
+            }
+            Action::UpdateStack(update) => {
+                let overlay = self.workspace.overlay();
+                return output(self.provisioner.update_stack(update, view, &overlay, &mut self.coverage).await?);
+            }
             Action::DeleteStack(name) => self.provisioner.delete_stack(name).await?,
             Action::Capacity(capacity) => {
                 let instance_type = render(&capacity.instance_type, view)?;

@@ -84,6 +84,10 @@ impl<'a> StepRunner<'a> {
         &self.provisioner.cluster
     }
 
+    pub async fn examine_busy_stacks(&mut self) -> Result<()> {
+        self.provisioner.examine_busy_stacks().await
+    }
+
     /// For an attempt in which nothing failed.
     pub fn verdict(&self) -> Result<()> {
         self.coverage.verdict()
@@ -125,14 +129,21 @@ impl<'a> StepRunner<'a> {
 
     async fn step(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
         self.provisioner.renew_urls().await;
+        if !self.attempt.scenario.needs.files_of_step.is_empty() {
+            self.provisioner.supply_files(&step.location, &self.view(frame), &self.workspace.overlay()).await?;
+        }
         let view = self.view(frame);
-        let mut wanted =
-            !matches!(&step.action, Action::DeleteStack(name) if self.attempt.resources.own_stack(name).is_none());
-        if let Some(condition) = &step.condition
-            && !condition.evaluate(&view).boolean().map_err(cannot_evaluate(condition, condition))?
-        {
-            self.coverage.left_out_by(condition, &view);
-            wanted = false;
+        let (mut wanted, of_its_stack) = match &step.action {
+            Action::DeleteStack(name) => (self.attempt.resources.own_stack(name).is_some(), None),
+            Action::CreateStack(name) => (true, self.attempt.scenario.stacks[&name.value].condition.as_ref()),
+            _ => (true, None),
+        };
+        for condition in step.condition.iter().chain(of_its_stack) {
+            if !condition.evaluate(&view).boolean().map_err(cannot_evaluate(condition, condition))? {
+                self.coverage.left_out_by(condition, &view);
+                wanted = false;
+                break;
+            }
         }
         if !wanted {
             self.coverage.skipped_a_step = true;

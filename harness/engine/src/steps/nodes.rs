@@ -44,7 +44,8 @@ pub(super) async fn resolve(attempt: &AttemptContext, made: &mut Provisioner<'_>
         return Ok(one(None));
     }
     if let Some(hops) = made.hops_to(name) {
-        let route = Route { hops: hops.to_vec(), proxy: None, key: attempt.key()?.path().clone() };
+        let proxy = attempt.target().access.proxy(&attempt.region, &hops[0]).await?;
+        let route = Route { hops: hops.to_vec(), proxy, key: attempt.key()?.path().clone() };
         return Ok(one(Some(Node { name: name.to_owned(), id: name.to_owned(), queue: None, route })));
     }
     if !made.cluster.exists() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use shakedown_journal::{Cause, Fault, Resource};
+use shakedown_scenario::Overlay;
 use shakedown_target::Result;
 
 use crate::attempt::AttemptContext;
@@ -30,6 +31,11 @@ impl<'a> Workspace<'a> {
         let copy = self.attempt.private_folder("files")?;
         copy_folder(&self.attempt.scenario.folder, &copy).map_err(cannot_write(&copy))?;
         Ok(self.folder.insert(copy).clone())
+    }
+
+    /// The files as the steps so far have left them.
+    pub fn overlay(&self) -> Overlay {
+        Overlay(self.folder.clone().map(|copy| (self.attempt.scenario.folder.clone(), copy)))
     }
 
     pub fn release_undos(&mut self) {

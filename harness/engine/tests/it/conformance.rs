@@ -15,7 +15,13 @@ impl Replies for Plain {}
 async fn the_target_in_memory_conforms() {
     let cloud = Cloud::new(|call| if call.is(Op::Await, "bad") { Luck::Refused(Cause::Stack) } else { Luck::Usual });
     let (region, expires) = ("eu-west-1".to_owned(), START + std::time::Duration::from_hours(9));
-    let context = RunContext { id: "one".into(), folder: "".into(), expires, secrets: Default::default() };
+    let context = RunContext {
+        id: "one".into(),
+        folder: "".into(),
+        expires,
+        secrets: Default::default(),
+        user_tags: Default::default(),
+    };
     let target = MemoryTarget::new(&cloud, &context, Arc::new(Plain)).into_target();
     let conformance = Conformance { target, context, region: region.clone() };
     conformance.catalogue().await;

@@ -40,7 +40,7 @@ static PROJECT: LazyLock<Arc<Project>> = LazyLock::new(|| {
         .into()
 });
 static SCENARIOS: LazyLock<BTreeMap<&str, Arc<Scenario>>> = LazyLock::new(|| {
-    let load = |name| (name, Scenario::load(&PROJECT, &test(name)).unwrap().into());
+    let load = |name| (name, Scenario::load(&PROJECT, &bare_cell(name)).unwrap().into());
     ["cluster", "storage", "chain", "image", "upload", "stack", "early", "update", "hurried", "external"]
         .map(load)
         .into()
@@ -48,6 +48,10 @@ static SCENARIOS: LazyLock<BTreeMap<&str, Arc<Scenario>>> = LazyLock::new(|| {
 
 fn test(function: &str) -> Test {
     Test { suite: "sim".into(), file: "test_sim.py".into(), function: function.into() }
+}
+
+fn bare_cell(function: &str) -> Cell {
+    serde_json::from_value(json!({ "id": "", "test": test(function), "place": region() })).unwrap()
 }
 
 pub fn mins(minutes: u64) -> Duration {
@@ -128,7 +132,13 @@ impl Plan {
         let folder = TempDir::new().unwrap();
         let (started, limit) = (cloud.state().now(), self.time_limit + TEARDOWN);
         let (id, expires) = (self.id.to_owned(), started + limit);
-        let context = RunContext { id: id.clone(), folder: folder.path().into(), expires, secrets: Secrets::default() };
+        let context = RunContext {
+            id: id.clone(),
+            folder: folder.path().into(),
+            expires,
+            secrets: Secrets::default(),
+            user_tags: Default::default(),
+        };
         let info = RunInfo {
             id,
             target: TargetKind::Aws,
@@ -177,6 +187,7 @@ fn job((index, wish): (usize, &Wish)) -> Job {
         scheduler: Some("slurm".into()),
         test_config: Some(json!({ "cell": index, "seats": wish.seats }).into()),
         benchmarks: None,
+        axes: None,
         variant: Default::default(),
     };
     Job::new(&PROJECT, cell, SCENARIOS[wish.scenario].clone(), TargetKind::Aws, None)

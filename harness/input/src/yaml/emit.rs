@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::{Content, Node};
 use crate::Diagnostic;
 
 /// A longer key must be announced with `?`.
@@ -78,9 +79,10 @@ fn text(text: &str, also_plain: &str) -> String {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_./-".contains(c) || also_plain.contains(c))
         && !text.ends_with(':')
         && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if plain {
-        return text.to_owned();
-    }
+    if plain { text.to_owned() } else { quoted(text) }
+}
+
+fn quoted(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
         match c {
@@ -93,4 +95,32 @@ fn text(text: &str, also_plain: &str) -> String {
         }
     }
     quoted + "\""
+}
+
+/// Writes a map or a list with its tags, and with quotes where it had them, so that any reader takes it as before.
+pub fn tree_to_string(root: &Node) -> String {
+    let mut out = String::new();
+    children(&mut out, root, 0);
+    out
+}
+
+fn children(out: &mut String, parent: &Node, indent: usize) {
+    let items = parent.items().iter().map(|item| ("-".to_owned(), item));
+    let entries = parent.entries().map(|(_, key, value)| (as_written(key).unwrap_or_default() + ":", value));
+    for (start, node) in items.chain(entries) {
+        let line = as_written(node);
+        out.extend([" ".repeat(indent), start]);
+        out.extend(node.tag.as_deref().into_iter().chain(line.as_deref()).flat_map(|word| [" ", word]).chain(["\n"]));
+        children(out, node, indent + 2);
+    }
+}
+
+/// `None` for a collection that has something in it.
+fn as_written(node: &Node) -> Option<String> {
+    match &node.content {
+        Content::Scalar { text, plain: true, .. } if !text.contains('\n') && &**text != "-" => Some(text.to_string()),
+        Content::Scalar { text, .. } => Some(quoted(text)),
+        Content::List(items) => items.is_empty().then(|| "[]".into()),
+        Content::Map(entries) => entries.is_empty().then(|| "{}".into()),
+    }
 }

@@ -1,6 +1,7 @@
 //! YAML and JSON, read into a tree that keeps positions, and from there into types.
 
 mod de;
+mod edit;
 mod emit;
 mod folding;
 mod node;
@@ -12,7 +13,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-pub use emit::to_string;
+pub use emit::{to_string, tree_to_string};
 pub use folding::Script;
 pub use node::{Content, Node};
 pub use parse::parse;

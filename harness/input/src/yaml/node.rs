@@ -37,7 +37,8 @@ impl Node {
         self.text().filter(|_| !self.is_null())
     }
 
-    pub(crate) fn text(&self) -> Option<&str> {
+    /// A scalar's text as typed.
+    pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Scalar { text, .. } => Some(text),
             _ => None,

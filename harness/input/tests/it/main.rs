@@ -1,4 +1,3 @@
 mod jinja;
-mod template;
 mod text;
 mod yaml;

@@ -71,7 +71,13 @@ async fn a_runner_step_gets_neither_the_users_credentials_nor_an_endpoint() {
 async fn without_podman_one_sentence_says_how_to_install_it() {
     if is_in_environment(&[("PATH", "/nonexistent")]) {
         let (folder, expires) = ("/nonexistent".into(), jiff::Timestamp::MAX);
-        let context = shakedown_target::RunContext { id: "run".into(), folder, expires, secrets: Default::default() };
+        let context = shakedown_target::RunContext {
+            id: "run".into(),
+            folder,
+            expires,
+            secrets: Default::default(),
+            user_tags: Default::default(),
+        };
         let fault = Local::new(context, LocalSettings::default()).prepare_clusters().await.unwrap_err();
         let sentence = "this target needs `podman`: install it with `sudo apt-get install podman ";
         assert!(fault.summary.starts_with(sentence) && fault.detail.is_empty(), "{fault:?}");

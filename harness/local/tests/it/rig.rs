@@ -54,7 +54,13 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         let id = format!("test-{:012x}", fastrand::u64(..1 << 48));
         let expires = (jiff::Timestamp::now() + Duration::from_secs(3600)).round(jiff::Unit::Second).unwrap();
-        let context = RunContext { id: id.clone(), folder: folder.path().into(), expires, secrets: Secrets::default() };
+        let context = RunContext {
+            id: id.clone(),
+            folder: folder.path().into(),
+            expires,
+            secrets: Secrets::default(),
+            user_tags: Default::default(),
+        };
         let (key, logs) = (folder.path().join("key"), folder.path().join("logs"));
         let local = Local::new(context.clone(), LocalSettings::default());
         local.create_key_pair(&id, "key", &generate_key(&key).await.unwrap()).await.unwrap();
@@ -99,6 +105,8 @@ impl Rig {
             parameters: parameters.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             subject: shakedown_target::Subject::Stack,
             placeholders: vec![],
+            tags: Default::default(),
+            role: None,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use shakedown_input::template::Template;
+use shakedown_cloudformation::Template;
 use shakedown_local::Twin;
 use shakedown_target::{Cause, StackSpec, Stacks, TemplateSource};
 

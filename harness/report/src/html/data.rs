@@ -43,7 +43,7 @@ pub(super) struct Page<'a> {
     leaks: Vec<String>,
     clean: Vec<String>,
     notes: Vec<Cow<'a, str>>,
-    dimensions: [&'static str; 5],
+    dimensions: IndexSet<&'a str>,
     groups: Vec<PageGroup>,
     cells: Vec<PageCell<'a>>,
     resources: Vec<PageResource>,
@@ -65,7 +65,8 @@ struct PageGroup {
 struct PageCell<'a> {
     id: &'a str,
     test: Text,
-    values: [Option<&'a str>; 5],
+    /// By the positions in `Page::dimensions`.
+    values: Vec<Option<Cow<'a, str>>>,
     outcome: Outcome,
     trend: Option<&'static str>,
     since: Option<Timestamp>,
@@ -119,7 +120,9 @@ pub(super) fn page<'a>(report: &'a Report<'a>, history: &History, into: &Path) -
 
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let links = report.runs.iter().map(|&(folder, _)| (folder, route(&real(into), &real(folder)))).collect();
-    let mut builder = Builder { started: report.started(), links, texts: IndexSet::new() };
+    let own_axes = report.entries.iter().flat_map(Entry::dimensions).map(|(name, _)| name);
+    let dimensions = DIMENSIONS.into_iter().chain(own_axes).collect();
+    let mut builder = Builder { started: report.started(), links, dimensions, texts: IndexSet::new() };
     let cells = report.entries.iter().enumerate();
     Page {
         verdict: report.status.title(),
@@ -135,11 +138,11 @@ pub(super) fn page<'a>(report: &'a Report<'a>, history: &History, into: &Path) -
         leaks: report.leaks().map(|(resource, why, _)| one_line(&format!("{resource}: {why}"))).collect(),
         clean: report.clean_commands(),
         notes: report.notes().map(plain).collect(),
-        dimensions: DIMENSIONS,
         groups: groups.iter().map(group).collect(),
         cells: cells.map(|(at, entry)| builder.cell(entry, history.trend_of(entry), tailed.contains(&at))).collect(),
         resources: builder.resources(report),
         usage: usage::by_type(report).into_iter().map(|(name, hours)| (name, (hours, hours.total()))).collect(),
+        dimensions: builder.dimensions,
         texts: builder.texts,
     }
 }
@@ -148,6 +151,7 @@ struct Builder<'a> {
     started: Timestamp,
     /// The way from the page to each run's folder.
     links: BTreeMap<&'a Path, PathBuf>,
+    dimensions: IndexSet<&'a str>,
     texts: IndexSet<String>,
 }
 
@@ -166,7 +170,11 @@ impl<'a> Builder<'a> {
         PageCell {
             id: entry.id(),
             test: self.text(&record.cell.test.to_string()),
-            values: entry.values(),
+            values: self
+                .dimensions
+                .iter()
+                .map(|name| entry.dimensions().find(|(own, _)| own == name).map(|(_, it)| it))
+                .collect(),
             outcome: entry.outcome,
             trend: trend.map(|trend| match trend {
                 Trend::New => "new",

@@ -9,7 +9,7 @@ use minijinja::{Error, Expression, State, Value, context};
 use shakedown_input::jinja;
 use shakedown_input::jinja::syntax::{Form, Operation, Term};
 
-use super::environment::{ENVIRONMENT, is_about_content, kind_of, wrong_content, wrong_kind};
+use super::environment::{ENVIRONMENT, is_about_content, is_list, kind_of, wrong_content, wrong_kind};
 use super::{EvalError, Evaluation, strict};
 use crate::value::{leaves, plain, with_numbers};
 use crate::{Scope, Source, Traced};
@@ -50,11 +50,31 @@ pub(super) fn evaluate<'t>(term: &'t Term, scope: &Scope) -> Evaluation<'t> {
     Evaluation { result: evaluator.value(term), seen: evaluator.seen }
 }
 
+/// How `{{ }}` prints a list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lists {
+    InBrackets,
+    JoinedByCommas,
+}
+
 /// The term's value, as `{{ }}` prints it.
-pub(crate) fn print(term: &Term, scope: &Scope) -> Outcome {
+pub(crate) fn print(term: &Term, scope: &Scope, lists: Lists) -> Outcome {
     let found = evaluate(term, scope).result?;
-    let printed = ENVIRONMENT.empty_state().format(found.value.clone());
+    let items = if lists == Lists::JoinedByCommas && is_list(&found.value) {
+        flat(&found.value)
+    } else {
+        vec![found.value.clone()]
+    };
+    let printed = items.into_iter().map(|item| ENVIRONMENT.empty_state().format(item)).collect::<Result<Vec<_>, _>>();
+    let printed = printed.map(|items| items.join(","));
     settle(printed.map(Value::from), &[found]).map(Traced::of_one_kind)
+}
+
+fn flat(value: &Value) -> Vec<Value> {
+    match value.try_iter() {
+        Ok(items) if is_list(value) => items.flat_map(|item| flat(&item)).collect(),
+        _ => vec![value.clone()],
+    }
 }
 
 struct Evaluator<'s, 't> {

@@ -23,7 +23,7 @@ use shakedown_journal::Secrets;
 
 pub use self::environment::is_list;
 pub(crate) use self::environment::{ENVIRONMENT, environ, is_about_content, kind_of, regex};
-pub(crate) use self::evaluate::print;
+pub(crate) use self::evaluate::{Lists, print};
 use crate::value::plain;
 use crate::{Scope, Source, Traced};
 

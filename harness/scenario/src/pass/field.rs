@@ -1,14 +1,15 @@
-//! The three forms in which a scenario computes a value, as one.
+//! The forms in which a scenario computes a value, as one.
 
 use shakedown_input::jinja::syntax::{Read, Term};
 
-use crate::{Data, EvalError, Expr, Scope, Text, Traced};
+use crate::{Data, EvalError, Expr, ParameterValue, Scope, Text, Traced};
 
 #[derive(Clone, Copy)]
 pub(super) enum Field<'a> {
     Text(&'a Text),
     Expr(&'a Expr),
     Data(&'a Data),
+    Parameter(&'a ParameterValue),
 }
 
 impl<'a> From<&'a Expr> for Field<'a> {
@@ -29,13 +30,14 @@ impl<'a> Field<'a> {
             Self::Text(text) => text.evaluate(scope),
             Self::Expr(expr) => expr.evaluate(scope).result,
             Self::Data(data) => data.evaluate(scope),
+            Self::Parameter(value) => value.evaluate(scope),
         }
     }
 
     /// What it reads, and its terms. A text with statements has reads and no terms.
     pub fn parts(self) -> (Vec<Read>, Vec<&'a Term>) {
-        let all = |items: &mut dyn Iterator<Item = &'a Data>| {
-            let (reads, terms): (Vec<_>, Vec<_>) = items.map(|item| Self::Data(item).parts()).unzip();
+        let all = |items: &mut dyn Iterator<Item = Self>| {
+            let (reads, terms): (Vec<_>, Vec<_>) = items.map(Self::parts).unzip();
             (reads.concat(), terms.concat())
         };
         match self {
@@ -43,8 +45,9 @@ impl<'a> Field<'a> {
             Self::Expr(expr) => (expr.term.reads(), vec![&expr.term]),
             Self::Data(Data::Expr(expr)) => Self::Expr(expr).parts(),
             Self::Data(Data::Constant(_)) => (vec![], vec![]),
-            Self::Data(Data::List(items)) => all(&mut items.iter()),
-            Self::Data(Data::Map(entries)) => all(&mut entries.values()),
+            Self::Data(Data::List(items)) => all(&mut items.iter().map(Self::Data)),
+            Self::Data(Data::Map(entries)) => all(&mut entries.values().map(Self::Data)),
+            Self::Parameter(value) => all(&mut value.0.iter().map(Self::Text)),
         }
     }
 }

@@ -3,16 +3,15 @@
 //! When a scenario is loaded, the walk checks its names and finds its needs. For a cell, it evaluates what is known.
 
 mod field;
+mod files;
 mod names;
+mod stacks;
 mod stand_ins;
 mod steps;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
-use serde_json::json;
 use shakedown_input::jinja::Rendered;
 use shakedown_input::yaml::Node;
 use shakedown_input::{Diagnostic, Located, Location};
@@ -22,12 +21,10 @@ use shakedown_target::NodeGroup;
 
 use self::field::Field;
 use self::names::NameCheck;
+pub use self::stacks::Deployment;
 use crate::conditions::cannot_evaluate;
 use crate::scope::{CELL_NAMES, SET_UP_NAMES};
-use crate::{
-    Applies, ChosenTemplate, Expr, Failing, Needs, PLACEHOLDER, Project, Scenario, Scope, Source, Stack, StackTemplate,
-    Traced, to_value,
-};
+use crate::{Applies, Expr, Needs, PLACEHOLDER, Project, Scenario, Scope, Source, Traced, to_value};
 
 /// What only the `[external]` commands see.
 const EXTERNAL_NAMES: [&str; 9] = [
@@ -48,10 +45,8 @@ const MAX_STEPS_FOLLOWED: usize = 20_000;
 #[derive(Debug, Default)]
 pub struct Rehearsal {
     pub problems: Vec<Diagnostic>,
-    /// The stacks that the cell needs, each with those of its parameters whose values are known.
-    pub stacks: IndexMap<String, IndexMap<String, String>>,
-    /// Their templates, where those are files that are there by now.
-    pub templates: IndexMap<String, Arc<StackTemplate>>,
+    /// Each creation and update of a stack, in order.
+    pub deployments: Vec<Deployment>,
     /// The cluster configurations, at creation and after each update, with placeholders in them.
     pub configs: Vec<(Rendered, Node)>,
 }
@@ -65,7 +60,7 @@ impl Rehearsal {
     /// Every type that its clusters and its stacks' instances are known to have.
     pub fn instance_types(&self, project: &Project) -> BTreeSet<String> {
         let of_clusters = self.node_groups(project).flatten().flat_map(|group| group.instance_types);
-        let of_stacks = self.templates.iter().flat_map(|(name, it)| it.declares.instance_types(&self.stacks[name]));
+        let of_stacks = self.deployments.iter().flat_map(Deployment::instance_types);
         of_clusters.chain(of_stacks.map(str::to_owned)).filter(|name| !name.contains(PLACEHOLDER)).collect()
     }
 }
@@ -74,6 +69,9 @@ impl Rehearsal {
 pub(crate) fn check_names(scenario: &Scenario, project: &Project) -> (Needs, Vec<Diagnostic>) {
     let mut pass = Pass::new(scenario, project, Purpose::Names(NameCheck::new(scenario, project).into()));
     pass.bind_unknown(CELL_NAMES);
+    for name in &scenario.axes {
+        pass.define(name, &Location::new(scenario.folder.join("scenario.yaml"), 1, 1), Traced::unknown());
+    }
     for (name, values) in &scenario.variants {
         pass.define(name, &values.location, Traced::unknown());
     }
@@ -93,6 +91,7 @@ impl Scenario {
         });
         if pass.take(applies) == Some(true) {
             pass.scope = project.cell_scope(cell, target);
+            pass.scope.make_chance_unknown();
             pass.walk();
         }
         // A step file has its mistakes at each use.
@@ -118,13 +117,14 @@ struct Pass<'a> {
     /// The configuration and the variables that the cluster may have by now.
     cluster: Option<(String, Scope)>,
     surely_has_cluster: bool,
+    after_a_command: bool,
     steps_seen: usize,
     found: Rehearsal,
 }
 
 impl<'a> Pass<'a> {
     fn new(scenario: &'a Scenario, project: &'a Project, purpose: Purpose<'a>) -> Self {
-        let (scope, after_set_up, cluster, surely_has_cluster, steps_seen, found) = Default::default();
+        let (scope, after_set_up, cluster, surely_has_cluster, after_a_command, steps_seen, found) = Default::default();
         Self {
             scenario,
             project,
@@ -134,6 +134,7 @@ impl<'a> Pass<'a> {
             is_sure: true,
             cluster,
             surely_has_cluster,
+            after_a_command,
             steps_seen,
             found,
         }
@@ -173,16 +174,14 @@ impl<'a> Pass<'a> {
             let value = self.value_of(name, data);
             self.define(name, &data.location, value);
         }
-        let decide = |stack: &Located<Stack>| stack.condition.as_ref().map_or(Some(true), |it| self.decide(it));
-        let wanted: Vec<_> = scenario.stacks.values().map(decide).collect();
-
+        self.files_of_set_up();
+        let stacks = scenario.stacks.iter().filter(|(name, _)| !scenario.made_by_steps.contains(*name));
+        let stacks: Vec<_> = stacks.map(|(name, stack)| (name.as_str(), self.is_wanted(stack))).collect();
         self.bind_unknown(SET_UP_NAMES);
         if let Purpose::Cell(..) = self.purpose {
             self.scope.bind("network", Traced::new(self.project.network_stand_in().to_map().value, Source::Unknown));
         }
-        for ((name, stack), wanted) in scenario.stacks.iter().zip(wanted) {
-            self.under(wanted, |pass| pass.stack(name, stack));
-        }
+        self.stacks_of_set_up(&stacks);
         for (name, hops) in &scenario.nodes {
             self.check(|names, _| names.named_node(name, hops));
             hops.iter().for_each(|hop| drop(self.value(Field::Text(hop), &hop.location)));
@@ -203,29 +202,6 @@ impl<'a> Pass<'a> {
         for (name, value) in site.names().filter_map(|name| Some((name, site.get(name)?))) {
             self.scope.bind(name, Traced::new(value, if value.is_none() { Source::Written } else { Source::Unknown }));
         }
-    }
-
-    fn stack(&mut self, name: &str, stack: &Located<Stack>) {
-        self.check(|names, _| names.begin_stack());
-        let written = self.value(Field::Text(&stack.template), &stack.template.location);
-        let mut known = IndexMap::new();
-        for (key, text) in &stack.parameters {
-            let value = self.value(Field::Text(text), &text.location);
-            known.extend((value.source != Source::Unknown).then(|| (key.clone(), value.value.to_string())));
-        }
-        self.expected(&stack.expect_failure, Failing::Stack(name.into()), &stack.location);
-        let Purpose::Cell(cell, _) = self.purpose else {
-            self.check(|names, _| names.end_stack(name, stack));
-            return;
-        };
-        if written.source != Source::Unknown {
-            let chosen = self.scenario.choose_template(self.project, name, &written.value.to_string(), &self.scope);
-            if let Some(ChosenTemplate::File(template)) = self.take(chosen) {
-                self.found.problems.extend(recorded_secrets(&template, stack, &known, cell));
-                self.found.templates.insert(name.into(), template);
-            }
-        }
-        self.found.stacks.insert(name.into(), known);
     }
 
     /// Walks what a condition guards. `None` is a condition that only a run can decide.
@@ -292,24 +268,4 @@ impl<'a> Pass<'a> {
         let Purpose::Names(names) = &mut self.purpose else { return None };
         Some(check(names, &self.scope))
     }
-}
-
-/// A cell is written to the journal and the reports whole, since `rerun` needs it.
-fn recorded_secrets(
-    template: &StackTemplate,
-    stack: &Stack,
-    known: &IndexMap<String, String>,
-    cell: &Cell,
-) -> Vec<Diagnostic> {
-    let is_recorded = |value: &String| {
-        let recorded = json!([cell.test_config, cell.benchmarks, cell.variant]).to_string();
-        !value.is_empty() && recorded.contains(&json!(value).to_string())
-    };
-    let is_secret = |key: &String| template.declares.parameters.get(key).is_some_and(|parameter| parameter.no_echo);
-    let problem = |(key, _): (&String, _)| {
-        Diagnostic::new(format!("the `NoEcho` parameter `{key}` comes from the cell, which reports show"))
-            .help("take it from the environment: \"{{ environ('NAME') }}\"")
-            .at(&stack.parameters[key].location)
-    };
-    known.iter().filter(|(key, value)| is_secret(key) && is_recorded(value)).map(problem).collect()
 }

@@ -2,17 +2,20 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use shakedown_input::jinja::syntax::{Path, Read, is_name};
+use shakedown_input::jinja::syntax::{Path, Read, Words, is_name};
 use shakedown_input::{Diagnostic, Located, Location, OneOrMany};
 
 use super::field::Field;
+use super::files::{FileReaders, absence};
 use crate::declaration::Vars;
 use crate::expression::secret_variables;
 use crate::scope::{CELL_NAMES, CLUSTER_NAMES, COMMAND_NAMES, FAILURE_NAMES, SET_UP_NAMES, function_names};
 use crate::{
-    Cluster, Data, ExpectedFailure, Expr, Failing, Needs, Project, Scenario, Scope, Script, Share, SiteFacts, Stack,
-    StackNeeds, StackUpdate, StepFile, Text, to_value,
+    Cluster, Data, ExpectedFailure, Expr, Failing, FileEntry, Needs, Project, Scenario, Scope, Script, Share,
+    SiteFacts, Stack, StackNeeds, StepFile, Text, to_value,
 };
+
+const STACK_INFO: [&str; 3] = ["name", "id", "resources"];
 
 pub(super) struct NameCheck<'a> {
     scenario: &'a Scenario,
@@ -26,6 +29,11 @@ pub(super) struct NameCheck<'a> {
     checked: HashSet<Location>,
     /// The failures that are expected with no reason, and that no `expect` has read yet.
     unread: Vec<(Failing, Location)>,
+    file_readers: FileReaders,
+    /// The step that is being checked, if a command may have run before it.
+    pub step_after_a_command: Option<Location>,
+    /// What the path of a file sees, when set-up uploads it.
+    pub before_set_up: Scope,
 }
 
 impl<'a> NameCheck<'a> {
@@ -35,13 +43,55 @@ impl<'a> NameCheck<'a> {
         let built_in = [&CELL_NAMES[..], &SET_UP_NAMES, &CLUSTER_NAMES, &COMMAND_NAMES, &["result"]].concat();
         let built_in = built_in.into_iter().chain(site.names()).map(str::to_owned).collect();
         let (needs, problems, read_by_stack, checked, unread) = Default::default();
-        Self { scenario, project, needs, problems, built_in, read_by_stack, checked, unread }
+        let (file_readers, step_after_a_command, before_set_up) = Default::default();
+        Self {
+            scenario,
+            project,
+            needs,
+            problems,
+            built_in,
+            read_by_stack,
+            checked,
+            unread,
+            file_readers,
+            step_after_a_command,
+            before_set_up,
+        }
     }
 
     pub fn finish(mut self) -> (Needs, Vec<Diagnostic>) {
-        self.problems.extend(self.needs.order_stacks(self.scenario).err());
-        self.needs.add_implied(self.scenario, self.project);
+        let (scenario, scope) = (self.scenario, self.before_set_up.clone());
+        std::mem::take(&mut self.file_readers).finish(&mut self.needs);
+        for (name, entry) in &scenario.files {
+            if !self.needs.late_files.contains(name) {
+                self.field(Field::Text(&entry.path), &scope, &entry.location);
+                self.problems.extend(entry.path.as_literal().and_then(|path| absence(scenario, entry, path)));
+            }
+        }
+        let waits = self.needs.stacks.iter().map(|(name, needs)| (name.clone(), needs.stacks.clone()));
+        if self.problems.is_empty() {
+            self.problems.extend(scenario.sorted(waits.collect()).err());
+        }
+        self.needs.add_implied(scenario, self.project);
         (self.needs, self.problems)
+    }
+
+    /// Any word of a Jinja file may be the name of one of the `files`.
+    pub fn template(&mut self, name: &str, scope: &Scope) {
+        let words = Words::of(&self.scenario.configs[name].text);
+        let is_named = |file: &&String| words.names.contains(file) || words.texts.contains(file);
+        for file in self.scenario.files.keys().filter(|file| words.has_any(&["files"]) && is_named(file)) {
+            self.file(file, scope);
+        }
+    }
+
+    fn file(&mut self, name: &str, scope: &Scope) {
+        let (scenario, step) = (self.scenario, self.step_after_a_command.clone());
+        self.file_readers.add(scenario, name, step.as_ref(), self.read_by_stack.is_some());
+        let entry = &scenario.files[name];
+        if step.is_some() && !entry.path.reads().iter().any(|read| ["files", "bucket"].contains(&&*read.path[0])) {
+            self.field(Field::Text(&entry.path), scope, &entry.location);
+        }
     }
 
     /// Gives what the field reads of expected failures, itself or through captures and parameters.
@@ -55,6 +105,13 @@ impl<'a> NameCheck<'a> {
         for read in reads {
             self.needs.add_name(&read.path[0]);
             self.read_by_stack.iter_mut().for_each(|paths| paths.push(read.path.clone()));
+            // A stack that is given the bucket may look for any of the files there.
+            let (first, key) = (read.path[0].as_str(), read.path.get(1));
+            let reads_all = first == "files" && key.is_none() || first == "bucket" && self.read_by_stack.is_some();
+            for file in self.scenario.files.keys().filter(|file| reads_all || first == "files" && key == Some(file)) {
+                self.file(file, scope);
+            }
+            self.needs.stack_resources |= first == "stack_info" && read.path.get(2).is_none_or(|it| it == "resources");
             let Read { path, optional: false } = read else { continue };
             self.problems.extend(self.missing(&path, scope).map(|problem| problem.at(at)));
             match FAILURE_NAMES.contains(&path[0].as_str()) {
@@ -78,9 +135,12 @@ impl<'a> NameCheck<'a> {
                 let problem = Diagnostic::new(format!("there is no file `{file}` in `files`"));
                 Some(problem.suggest(file, scenario.files.keys()))
             }
-            ("stacks" | "failures", [stack, ..]) if !scenario.stacks.contains_key(stack) => Some(self.no_stack(stack)),
-            ("stacks", [stack, output, ..]) => {
-                let template = scenario.templates.get(stack)?;
+            ("stacks" | "failures" | "stack_info", [stack, ..]) if !self.is_there(stack) => Some(self.no_stack(stack)),
+            ("stack_info", [_, key, ..]) if !STACK_INFO.contains(&key.as_str()) => {
+                Some(Diagnostic::new(format!("a stack has `{}`, and no `{key}`", STACK_INFO.join("`, `"))))
+            }
+            ("stacks", [stack, output, ..]) if !scenario.given_templates.contains(stack) => {
+                let template = scenario.templates.get(stack).filter(|it| !it.declares.may_have_more_outputs)?;
                 let declared = &template.declares;
                 // The target adds facts about file systems, which the template does not declare.
                 let is_storage = |kind: &str| kind.starts_with("AWS::EFS::") || kind.starts_with("AWS::FSx::");
@@ -120,11 +180,21 @@ impl<'a> NameCheck<'a> {
             match (path[0].as_str(), path.get(1)) {
                 ("network", _) => needs.network = true,
                 ("bucket", _) => needs.bucket = true,
-                ("files", _) => (needs.bucket, reads_files) = (true, true),
-                ("stacks" | "failures", Some(other)) if stacks.contains_key(other) => {
+                ("files", file) => {
+                    needs.bucket = true;
+                    reads_files |=
+                        !file.and_then(|file| self.scenario.files.get(file)).is_some_and(|it| self.is_shared(it));
+                }
+                ("stacks" | "failures" | "stack_info", Some(other)) if self.is_there(other) => {
                     needs.stacks.insert(other.clone());
                 }
                 _ => {}
+            }
+        }
+        for other in &stack.depends_on {
+            match self.is_there(other) {
+                true => drop(needs.stacks.insert(other.value.clone())),
+                false => self.problems.push(self.no_stack(other).at(&other.location)),
             }
         }
         if stack.share != Share::Cell {
@@ -139,8 +209,18 @@ impl<'a> NameCheck<'a> {
         self.needs.stacks.insert(name.into(), needs);
     }
 
+    pub fn end_stack_update(&mut self) {
+        self.read_by_stack = None;
+    }
+
+    /// Whether the file goes up once for all the cells of a region.
+    fn is_shared(&self, entry: &FileEntry) -> bool {
+        let is_a_folder = entry.path.as_literal().is_some_and(|path| self.scenario.folder.join(path).is_dir());
+        is_a_folder || entry.zip || entry.key.is_some()
+    }
+
     pub fn own_stack(&mut self, name: &Located<String>) {
-        match self.scenario.stacks.get(&name.value) {
+        match self.scenario.stacks.get(&name.value).filter(|_| self.is_there(name)) {
             None => self.problems.push(self.no_stack(name).at(&name.location)),
             Some(stack) if stack.share != Share::Cell => {
                 self.problem(format!("the stack `{name}` is shared, so one cell cannot change it"), &name.location);
@@ -149,16 +229,17 @@ impl<'a> NameCheck<'a> {
         }
     }
 
-    pub fn stack_update(&mut self, update: &StackUpdate) {
-        let needs = self.needs.stacks.get_mut(&update.name.value);
-        if let Some(needs) = needs.filter(|_| !update.expect_failure.is_expected()) {
-            let given = update.parameters.iter().map(|(key, text)| (key.clone(), text.location.clone()));
-            needs.updated_parameters.extend(given);
-        }
+    /// Whether set-up or an earlier step makes the stack.
+    fn is_there(&self, stack: &str) -> bool {
+        let is_of_set_up = self.scenario.stacks.contains_key(stack) && !self.scenario.made_by_steps.contains(stack);
+        is_of_set_up || self.needs.stacks.contains_key(stack)
     }
 
     fn no_stack(&self, name: &str) -> Diagnostic {
-        Diagnostic::new(format!("there is no stack `{name}`")).suggest(name, self.scenario.stacks.keys())
+        match self.scenario.stacks.contains_key(name) {
+            true => Diagnostic::new(format!("the stack `{name}` is not there until its `create_stack` step")),
+            false => Diagnostic::new(format!("there is no stack `{name}`")).suggest(name, self.scenario.stacks.keys()),
+        }
     }
 
     pub fn new_cluster(&mut self, cluster: &Located<Cluster>) {

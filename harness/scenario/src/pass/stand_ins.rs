@@ -32,6 +32,8 @@ pub(super) fn region_facts(project: &Project, cell: &Cell) -> RegionFacts {
     let prefix = project.facts.zone_prefix(region).unwrap_or("use1");
     RegionFacts {
         account_id: Some("123456789012".into()),
+        ami: Some(PLACEHOLDER.into()),
+        project_dir: PLACEHOLDER.into(),
         zones: ('a'..='c').map(|letter| format!("{region}{letter}")).collect(),
         zone_ids: (1..=3).map(|number| format!("{prefix}-az{number}")).collect(),
         excluded_zone_ids: vec![],

@@ -23,12 +23,19 @@ impl Pass<'_> {
     pub(super) fn steps(&mut self, steps: &[Located<Step>]) {
         for step in steps {
             self.steps_seen += 1;
+            self.enter(step);
             let holds = step.condition.as_ref().map_or(Some(true), |condition| self.decide(condition));
             self.under(holds, |pass| pass.step(step));
             if holds == Some(false) {
                 self.bind_unknown(step.capture.keys().map(String::as_str));
             }
         }
+    }
+
+    /// Notes that what is read from now on is read by this step.
+    fn enter(&mut self, step: &Located<Step>) {
+        let place = self.after_a_command.then(|| step.location.clone());
+        self.check(|names, _| names.step_after_a_command = place);
     }
 
     fn step(&mut self, step: &Located<Step>) {
@@ -44,6 +51,8 @@ impl Pass<'_> {
         for used in common.chain(uses) {
             result = self.take_use(used, &step.location).unwrap_or(result);
         }
+        self.enter(step);
+        self.after_a_command |= gives == Gives::CommandOutput;
         if gives != Gives::LastOutput {
             self.scope.forget_output();
         }
@@ -82,11 +91,8 @@ impl Pass<'_> {
             Use::Cluster => drop(self.check(|names, _| names.existing_cluster(at))),
             Use::ClusterUpdate(update) => self.update_cluster(update, at),
             Use::OwnStack(name) => drop(self.check(|names, _| names.own_stack(name))),
-            Use::StackUpdate(update) => {
-                update.parameters.values().for_each(|text| drop(self.value(Field::Text(text), &text.location)));
-                self.check(|names, _| names.stack_update(update));
-                self.expected(&update.expect_failure, Failing::Stack(update.name.value.clone()), at);
-            }
+            Use::NewStack(name) => self.stack_of_a_step(name),
+            Use::StackUpdate(update) => self.update_stack(update, at),
         }
         None
     }
@@ -159,7 +165,7 @@ impl Pass<'_> {
             vars.copy(name, &self.scope);
         }
         self.scope = outer;
-        if let Purpose::Names(_) = self.purpose {
+        if self.check(|names, scope| names.template(template, scope)).is_some() {
             return vars;
         }
         let read = Arc::<StandInsRead>::default();

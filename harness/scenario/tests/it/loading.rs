@@ -150,7 +150,8 @@ fn stacks_are_ordered_by_the_outputs_that_they_use() {
   the-middle: {template: t.yaml, parameters: {In: '{{ stacks.first.Arn }}'}}
   first: {template: t.yaml}"#;
     let scenario = Fixture::new(scenario, &FILES).load().unwrap();
-    assert_eq!(scenario.needs.stacks.keys().collect::<Vec<_>>(), ["first", "the-middle", "last"]);
+    let after = |name: &str| Vec::from_iter(scenario.needs.stacks[name].stacks.clone());
+    assert_eq!(["first", "the-middle", "last"].map(after), [vec![], vec!["first"], vec!["the-middle"]]);
 }
 
 #[test]

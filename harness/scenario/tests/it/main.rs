@@ -37,12 +37,13 @@ impl Fixture {
             scheduler: Some("slurm".into()),
             test_config: None,
             benchmarks: None,
+            axes: None,
             variant: Default::default(),
         };
         Self { project, cell, _root: root }
     }
 
     fn load(&self) -> Result<Scenario, Vec<Diagnostic>> {
-        Scenario::load(&self.project, &self.cell.test)
+        Scenario::load(&self.project, &self.cell)
     }
 }

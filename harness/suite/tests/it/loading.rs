@@ -126,7 +126,7 @@ fn each_kind_of_bad_structure_is_refused_with_a_place() {
         ("test-suite: {}".into(), "did you mean `test-suites`?"),
         ("a: {f.py::t: {dimension: []}}".into(), "did you mean `dimensions`?"),
         ("a: {f.py::t: }".into(), "`dimensions` is missing"),
-        ("a: {test_t: {}}".into(), "`FILE.py::TEST`"),
+        ("a: {test_t: {}}".into(), "`dimensions` is missing"),
         ("..: {f.py::t: {}}".into(), "a suite's name"),
         ("a: {f.py::../t: {}}".into(), "`FILE.py::TEST`"),
         ("just text".into(), "expected `test-suites:`"),

@@ -33,8 +33,9 @@ fn any_choice_of_cells_loads_back_the_same_on_any_day() {
 }
 
 #[test]
-fn the_variants_of_a_cell_are_written_once() {
+fn the_variants_of_a_cell_come_back_with_their_ids() {
     let cell = load(SUITE).unwrap().cells.remove(0);
     let variants = [1, 2].map(|value| cell.with_variant("n", json!(value)));
-    assert_eq!(load(&suite_file(&variants)).unwrap().cells, [cell]);
+    let ids = load(&suite_file(&variants)).unwrap().cells.into_iter().map(|cell| cell.id);
+    assert_eq!(ids.collect::<Vec<_>>(), variants.map(|cell| cell.id));
 }

@@ -21,7 +21,13 @@ pub struct Rig {
 }
 
 pub fn context(folder: &Path) -> RunContext {
-    RunContext { id: "run".into(), folder: folder.into(), expires: jiff::Timestamp::MAX, secrets: Default::default() }
+    RunContext {
+        id: "run".into(),
+        folder: folder.into(),
+        expires: jiff::Timestamp::MAX,
+        secrets: Default::default(),
+        user_tags: Default::default(),
+    }
 }
 
 pub fn node(address: &str, key: PathBuf) -> Node {

@@ -226,6 +226,10 @@ impl Stacks for MemoryTarget {
         self.await_stack(spec).await
     }
 
+    async fn stack_resources(&self, _: &str, _: &str) -> Result<StackResources> {
+        Ok(Default::default())
+    }
+
     async fn existing_stack(&self, _: &str, name: &str) -> Result<Outputs> {
         self.cloud.state().find(name).map(|stack| stack.contents.clone()).ok_or_else(|| absent(name))
     }

@@ -100,16 +100,17 @@ steps:
       - name: it runs again
         use: await-running.yaml
         with: {job: "{{ job2 }}"}
+      # clustermgtd and the job may both launch a static node. The spare instance then runs on for some minutes.
       - name: both its nodes are new, and those of queue1 are not
         use: ids.yaml
         expect:
-          - result.queue2 | difference(before.queue2) | length == 2
+          - result.queue2 | difference(before.queue2) | length >= 2
           - result.queue1 == before.queue1
       - name: queue2 has the new AMI
         if: target_has.aws_api
         use: instances.yaml
         with: {tagged: {queue-name: queue2}}
-        expect: result.images == [new_ami, new_ami]
+        expect: result.images | unique | list == [new_ami]
       - name: queue1 has the old one
         if: target_has.aws_api
         use: instances.yaml

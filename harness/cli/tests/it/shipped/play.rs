@@ -32,7 +32,7 @@ pub fn play(script: &Script, case: &Case) -> (Run, Record) {
     }
 
     let project = Arc::new(shakedown_scenario::Project::new(copy.root(), &shakedown_pcluster::ParallelCluster));
-    let scenario = Scenario::load(&project, &cell.test).unwrap_or_else(|all| panic!("{}", all.iter().join("\n")));
+    let scenario = Scenario::load(&project, &cell).unwrap_or_else(|all| panic!("{}", all.iter().join("\n")));
     let cells = scenario.expand(&cell).into_iter().filter(|cell| cell.id.ends_with(&format!("{}]", case.variant)));
     let cell = cells.exactly_one().unwrap_or_else(|_| panic!("the case `{}` must name one variant", case.name));
     let job = Job::new(&project, cell.clone(), scenario.into(), TargetKind::Aws, None);
@@ -57,7 +57,7 @@ pub fn play(script: &Script, case: &Case) -> (Run, Record) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let _paused_clock = runtime.enter();
     let stand_in = StandIn::new(script, cell);
-    let context = RunContext { id, folder: folder.clone(), expires, secrets };
+    let context = RunContext { id, folder: folder.clone(), expires, secrets, user_tags: Default::default() };
     let setup = Setup {
         journal: journal.into(),
         target: MemoryTarget::new(&stand_in.cloud, &context, Arc::new(stand_in.clone())).into_target(),

@@ -35,7 +35,7 @@ async fn the_emulated_target_conforms() {
             "SlurmQueues": [{"Name": "queue", "Networking": {"SubnetIds": [subnet]}, "ComputeResources": resources}],
         },
         "Monitoring": {"Logs": {"CloudWatch": {"DeletionPolicy": "Delete"}}},
-        "Tags": rig.context.tags().map(|(key, value)| json!({"Key": key, "Value": value})),
+        "Tags": rig.context.tags().into_iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect::<Vec<_>>(),
     });
     let (region, name, user, logs) = (REGION.into(), "cluster".into(), "ec2-user".into(), rig.folder.path().into());
     let cluster = ClusterRef { region, name, user, key, bastion: None, logs };

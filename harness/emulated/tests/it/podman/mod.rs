@@ -24,7 +24,13 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         let expires = format!("{:.0}", Timestamp::now() + SignedDuration::from_hours(1)).parse().unwrap();
         let id = format!("20270101-000000-{}", std::process::id());
-        let context = RunContext { id, folder: folder.path().into(), expires, secrets: Secrets::default() };
+        let context = RunContext {
+            id,
+            folder: folder.path().into(),
+            expires,
+            secrets: Secrets::default(),
+            user_tags: Default::default(),
+        };
         let target = Emulated::new(context.clone(), &EmulatedSettings::default(), &AwsSettings::default(), None, None);
         Self { target: target.into_target(), context, folder }
     }
@@ -42,7 +48,16 @@ impl Rig {
     async fn create(&self, name: &str, template: &str) -> (StackSpec, Outputs) {
         let template = TemplateSource::Text { path: "template.yaml".into(), body: template.into() };
         let (region, name, parameters) = (REGION.into(), name.into(), [].into());
-        let spec = StackSpec { region, name, template, parameters, subject: Subject::Stack, placeholders: vec![] };
+        let spec = StackSpec {
+            region,
+            name,
+            template,
+            parameters,
+            subject: Subject::Stack,
+            placeholders: vec![],
+            tags: Default::default(),
+            role: None,
+        };
         self.target.stacks.submit_stack(&spec).await.unwrap();
         let outputs = self.target.stacks.await_stack(&spec).await.unwrap();
         (spec, outputs)

@@ -37,6 +37,7 @@ pub fn cell(test: &str, place: Place, instance: &str, os: &str) -> Cell {
         scheduler: Some("slurm".into()),
         test_config: None,
         benchmarks: None,
+        axes: None,
         variant: Default::default(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod clusters;
+mod projects;
 mod sandbox;
 mod stacks;
 

@@ -1,4 +1,4 @@
-use shakedown_input::template::Template;
+use shakedown_cloudformation::Template;
 
 #[test]
 fn a_template_tells_what_it_declares_and_where() {

@@ -1,0 +1,5 @@
+test-suites:
+  greeter:
+    deploys:
+      dimensions:
+        - regions: [us-east-1]

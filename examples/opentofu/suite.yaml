@@ -1,0 +1,5 @@
+test-suites:
+  topic:
+    delivers:
+      dimensions:
+        - regions: [us-east-1]

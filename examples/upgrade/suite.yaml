@@ -1,0 +1,5 @@
+test-suites:
+  orders:
+    upgrades:
+      dimensions:
+        - regions: [us-east-1]

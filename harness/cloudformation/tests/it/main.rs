@@ -1,0 +1,3 @@
+mod packaging;
+mod parameters;
+mod reading;
