@@ -50,6 +50,20 @@ def stack(label: str, share: str = "cell") -> Json:
     return {"template": "topic.yaml", "parameters": {"Label": label}, "share": share}
 
 
+def packaging(bench: Bench) -> Iterator[Row]:
+    chance = random.Random(bench.seed)
+    with moto(bench):
+        bench.once(RUN, project(bench, [({"a": stack("")}, True)]))
+        for files in [10, 1000]:
+            scenario = {"files": {"tree": "../../../../tree"}, "stacks": {"a": stack("{{ files.tree.key }}")}}
+            root = of_scenarios(bench, [scenario] * 20, 1)
+            write(root / "templates/topic.yaml", TEMPLATE)
+            (root / "tree").mkdir()
+            for index in range(files):
+                (root / f"tree/{index}").write_bytes(chance.randbytes(chance.randint(1, 100_000)))
+            yield Row("run --target aws", f"20 cells that share a folder of {files:,} files", bench.once(RUN, root))
+
+
 def on_moto(bench: Bench) -> Iterator[Row]:
     with moto(bench):
         # moto loads a service on its first call.

@@ -28,8 +28,9 @@ def clusters(bench: Bench) -> Iterator[Row]:
     run = f"run {TARGET} --output-dir {shlex.quote(str(bench.scratch))}"
     cost = bench.once(f"{run} -c configs/smoke.yaml -i c5.xlarge -o alinux2023", REPOSITORY)
     lines = [json.loads(line) for line in (bench.scratch / "latest/journal.jsonl").read_text().splitlines()]
-    first_step = next(line for line in lines if "step_started" in line["event"])
-    ready = (datetime.fromisoformat(first_step["at"]) - datetime.fromisoformat(lines[0]["at"])).total_seconds()
+    first = next(line for line in lines if "step_ended" in line["event"])
+    ended = (datetime.fromisoformat(first["at"]) - datetime.fromisoformat(lines[0]["at"])).total_seconds()
+    ready = ended - first["event"]["step_ended"]["step"]["millis"] / 1000
     notes = f"{seconds(ready)} to the first step"
     yield Row(f"run {TARGET}", "One smoke cell: a cluster of 3 nodes", cost, notes, {"30 s to that": ready <= 30})
     cost = bench.once(f"{run} -c configs/pr.yaml", REPOSITORY)

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 
 from measure import REPOSITORY, Bench, Cost, Row, seconds
 from projects import SUITE, Json, of_scenarios
@@ -47,11 +48,31 @@ def smoke(bench: Bench) -> Iterator[Row]:
     yield Row("clean", "4 kept clusters", cleaned)
 
 
-def steps(bench: Bench) -> Iterator[Row]:
-    scenario = {"cluster": {"config": "c.yaml"}, "steps": [{"run": "true"}] * (1 + STEPS)}
+def on_a_cluster(bench: Bench, steps: list[Json]) -> Path:
+    scenario = {"cluster": {"config": "c.yaml"}, "steps": steps}
     root = of_scenarios(bench, [scenario], 1, instances=["c5.xlarge"], oss=["alinux2023"], schedulers=["slurm"])
     config = REPOSITORY / "suites/smoke/test_smoke/test_cluster/pcluster.config.yaml"
     shutil.copy(config, root / "suites/s/test_s/test_0/c.yaml")
+    return root
+
+
+def edit_loop(bench: Bench) -> Iterator[Row]:
+    captures: list[Json] = [{"run": "seq 1000", "capture": {f"c{index}": "stdout"}} for index in range(STEPS)]
+    root = on_a_cluster(bench, [*captures, {"run": "false"}])
+    try:
+        bench.once(f"run {SUITE} --keep-failed", root, status=1)
+        cost = bench.median("rerun --from-step", root, status=1)
+        yield Row(
+            "rerun --from-step", f"The last of {STEPS + 1} steps, on a cluster", cost, goals={"1 s": cost.wall < 1}
+        )
+        yield Row("status", "That run", bench.median("status", root))
+    finally:
+        for run in root.glob("reports/*.out"):
+            bench.once(f"clean {run.name}", root)
+
+
+def steps(bench: Bench) -> Iterator[Row]:
+    root = on_a_cluster(bench, [{"run": "true"}] * (1 + STEPS))
     cost = bench.once(f"run {SUITE}", root)
     lines = map(json.loads, (root / "reports/latest/journal.jsonl").read_text().splitlines())
     # The first step pays for the connection.

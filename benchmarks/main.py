@@ -21,11 +21,13 @@ CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "runner": local.runner,
     "smoke": local.smoke,
     "steps": local.steps,
+    "edit-loop": local.edit_loop,
     "emulated-stacks": emulated.stacks,
     "emulated-clusters": emulated.clusters,
     "report": after_a_run.report,
     "history": after_a_run.history,
     "moto": aws.on_moto,
+    "packaging": aws.packaging,
     "race": aws.race,
     "thousand": aws.thousand,
 }

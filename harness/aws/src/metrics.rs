@@ -22,6 +22,7 @@ pub struct Metric {
 pub enum Unit {
     Count,
     Percent,
+    None,
 }
 
 pub async fn put_metrics(api: &Api, namespace: &str, at: Timestamp, metrics: &[Metric]) -> Result<()> {
@@ -30,6 +31,7 @@ pub async fn put_metrics(api: &Api, namespace: &str, at: Timestamp, metrics: &[M
         let unit = match metric.unit {
             Unit::Count => StandardUnit::Count,
             Unit::Percent => StandardUnit::Percent,
+            Unit::None => StandardUnit::None,
         };
         (MetricDatum::builder().metric_name(&metric.name).value(metric.value).unit(unit))
             .timestamp(DateTime::from_secs(at.as_second()))

@@ -17,7 +17,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use shakedown_report::Outlet;
 
-use crate::commands::{check, clean, history, init, list, plan, report, rerun, run, schema, shell};
+use crate::commands::{check, clean, history, init, list, plan, report, rerun, run, schema, shell, status};
 use crate::refusal::{Refusal, Result};
 
 /// Runs integration tests that need cloud infrastructure, and removes what they create.
@@ -40,6 +40,8 @@ enum Command {
     Plan(Box<launch::Args>),
     /// Runs again what failed, erred or never ran, with that run's cells and options.
     Rerun(Box<rerun::Args>),
+    /// Shows a live run: each cell's step, what waits for what, and what exists.
+    Status(status::Args),
     /// Opens SSH to a node of a kept cell.
     Shell(shell::Args),
     /// Removes what a run left, or with --expired what any run abandoned.
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         Command::Check(args) => block_on(check::run(*args)),
         Command::Plan(args) => block_on(plan::run(*args)),
         Command::Rerun(args) => block_on(rerun::run(*args)),
+        Command::Status(args) => status::run(args),
         Command::Shell(args) => block_on(shell::run(args)),
         Command::Clean(args) => block_on(clean::run(args)),
         Command::Report(args) => report::run(args),

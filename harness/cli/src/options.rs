@@ -14,6 +14,7 @@ use shakedown_journal::TargetKind;
 use shakedown_scheduler::Limits;
 use shakedown_target::{InstallOptions, Target, refuse_bad_tag};
 
+use crate::launch::KeptCell;
 use crate::refusal::{Refusal, Result};
 use crate::runs::OUTPUT_DIR;
 
@@ -124,12 +125,15 @@ pub struct RunOptions {
     /// Where runs land [default: reports]
     #[arg(long, value_name = "DIR", help_heading = "Files and reports")]
     pub output_dir: Option<PathBuf>,
-    /// Print each step's output
+    /// Print the steps' output as it comes
     #[arg(long, help_heading = "Files and reports")]
     pub show_output: bool,
     /// Exit 0 although cells were skipped for what the target lacks
     #[arg(long, help_heading = "Files and reports")]
     pub allow_skips: bool,
+    /// Take the metrics of the cells that pass as their new baselines, whatever their `tolerance`
+    #[arg(long, help_heading = "Files and reports")]
+    pub accept_metrics: bool,
     /// `cw` sends metrics to CloudWatch; the others are always written
     #[arg(long, num_args = 1.., value_parser = ["html", "junitxml", "json", "cw"], help_heading = "Files and reports")]
     pub reports: Vec<String>,
@@ -150,6 +154,10 @@ pub struct RunOptions {
     #[arg(skip)]
     pub emulator_of: Option<String>,
 
+    /// The kept cell that the run returns to.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub kept: Option<KeptCell>,
     /// For the external command that runs tests with no scenario
     #[arg(last = true, value_name = "ARGUMENT")]
     pub external_arguments: Vec<String>,
@@ -254,16 +262,21 @@ impl RunOptions {
         Limits {
             per_region: self.parallelism.map_or(Limits::default().per_region, NonZeroUsize::get),
             // Cells would disturb each other on one cluster.
-            sequential: self.sequential || self.cluster.is_some(),
+            sequential: self.sequential || self.cluster().is_some(),
             clusters: target.clusters.cluster_limit(),
-            reserves: target.reservations.is_some() && self.cluster.is_none(),
+            reserves: target.reservations.is_some() && self.cluster().is_none(),
             grow_reservations: self.grow_reservations,
             retry_failures: self.retry_on_failures,
             max_failures: self.max_failures.map(NonZeroUsize::get),
         }
     }
 
-    /// The stacks that flags name in place of the scenarios'.
+    /// The one that a flag names, or that was kept.
+    pub fn cluster(&self) -> Option<&String> {
+        self.cluster.as_ref().or_else(|| self.kept.as_ref()?.kept.cluster.as_ref())
+    }
+
+    /// The stacks that were kept, or that flags name, in place of the scenarios'.
     pub fn existing(&self) -> BTreeMap<StackKey, String> {
         let named = [
             (StackKey::Vpc, &self.vpc_stack),
@@ -273,7 +286,9 @@ impl RunOptions {
             ("storage".into(), &self.external_shared_storage_stack_name),
         ];
         let named = named.into_iter().filter_map(|(key, stack)| Some((key, stack.clone()?)));
-        named.chain(self.stack.iter().map(|(name, stack)| (name.as_str().into(), stack.clone()))).collect()
+        let keyed = |(name, stack): (&String, &String)| (name.as_str().into(), stack.clone());
+        let kept = self.kept.iter().flat_map(|cell| &cell.kept.stacks).map(keyed);
+        kept.chain(named).chain(self.stack.iter().map(|(name, stack)| keyed((name, stack)))).collect()
     }
 
     /// What the external command gets after its own arguments.

@@ -5,6 +5,8 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use jiff::civil::Date;
+use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use shakedown_aws::AwsSettings;
@@ -36,7 +38,11 @@ pub struct Settings {
     /// For all that a run creates.
     #[schemars(with = "BTreeMap<String, String>")]
     tags: IndexMap<Located<String>, String>,
-    /// Dollars an hour by instance type, for `plan`.
+    /// Who looks after which cells, by a name or a glob. The first match overrides the scenario's `owner`.
+    pub owners: IndexMap<String, String>,
+    /// Known failures, which do not turn a run red.
+    pub quarantine: Vec<QuarantineEntry>,
+    /// Dollars an hour by instance type.
     pub prices: BTreeMap<String, f64>,
     /// By a test's name or a glob. It overrides the scenario's.
     #[schemars(with = "IndexMap<String, Peak>")]
@@ -46,6 +52,38 @@ pub struct Settings {
     pub local: LocalSettings,
     pub emulated: EmulatedSettings,
     pub external: Option<Located<External>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct QuarantineEntry {
+    /// An id, a name or a glob, as on the command line.
+    pub cells: String,
+    /// A regular expression that must match in the failure's first line or in its output.
+    #[schemars(with = "String")]
+    pub matching: FailurePattern,
+    /// Where the fault is followed up.
+    pub ticket: String,
+    /// Its last day, in UTC.
+    #[schemars(with = "String")]
+    pub until: Date,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FailurePattern(pub Regex);
+
+impl TryFrom<String> for FailurePattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let pattern =
+            RegexBuilder::new(&text).multi_line(true).crlf(true).build().map_err(|error| error.to_string())?;
+        match pattern.is_match("") {
+            true => Err(format!("`{text}` matches empty text, so it would excuse any failure")),
+            false => Ok(Self(pattern)),
+        }
+    }
 }
 
 /// An IPv4 block, such as `192.0.2.0/24`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use shakedown_target::{DUMMY_KEY, Fault, Result};
+use shakedown_target::{DUMMY_KEY, Fault, Result, cache};
 
 const BYTES_PER_CLUSTER: u64 = 512 << 20;
 
@@ -33,12 +33,6 @@ pub async fn lock_cache(name: &str) -> Result<(PathBuf, File)> {
     let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder)).map_err(cannot)?;
     let lock = crate::folder::lock(lock).await.map_err(cannot)?;
     Ok((folder, lock))
-}
-
-pub fn cache(name: &str) -> Result<PathBuf> {
-    let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = base.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Ok(base.ok_or_else(|| Fault::cannot("find the cache", "there is no home folder"))?.join("shakedown").join(name))
 }
 
 /// The names of the user's own settings for AWS in the environment.

@@ -35,7 +35,7 @@ impl Tools {
     pub fn find(own_cli: Option<String>) -> Self {
         let recipe = [&CLIENTS[..], &ON_THE_RUNNER, &IN_THE_IMAGE, &[NODE_PACKAGE]].concat();
         let name = format!("emulated/{}", digest(&recipe, 16));
-        Self { folder: host::cache(&name).unwrap_or_default(), name, own_cli }
+        Self { folder: shakedown_target::cache(&name).unwrap_or_default(), name, own_cli }
     }
 
     /// For the image's Python.

@@ -61,7 +61,7 @@ pub async fn clean(journal: Arc<Journal>, target: Target, context: RunContext) -
         });
     }
     drop(leases);
-    recorder.finish().await;
+    recorder.finish(false).await;
     Ok(())
 }
 

@@ -84,7 +84,7 @@ pub async fn run(setup: Setup, jobs: Vec<Job>, limits: Limits, signal: impl Futu
         }
         drop(driver);
         engine.release();
-        engine.finish().await;
+        engine.finish(engine.journal.with_run(|run| run.cells.iter().any(|cell| cell.kept.is_some()))).await;
     };
     tokio::select! { biased; never = &mut interruptions => match never {}, () = schedule => {} }
     engine.record(Line::RunEnded {});

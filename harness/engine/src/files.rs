@@ -21,6 +21,8 @@ pub(crate) fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
             entry => entry?,
         };
         let (copy, about) = (to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?), entry.metadata()?);
+        // One that is there may be read-only.
+        std::fs::remove_file(&copy).ok();
         if about.is_dir() {
             std::fs::create_dir_all(copy)?;
         } else if about.is_file() && about.len() > LARGEST_SCRIPT {

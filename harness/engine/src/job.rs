@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use shakedown_journal::{Cause, Fault, TargetKind};
+use shakedown_report::Baselines;
 use shakedown_scenario::{Applies, Project, Scenario};
 use shakedown_scheduler::Demand;
 use shakedown_suite::{Cell, Platform};
@@ -21,6 +22,7 @@ pub struct Work {
     pub scenario: Arc<Scenario>,
     pub peak: Option<BTreeMap<String, u32>>,
     pub estimate: Duration,
+    pub baselines: Baselines,
     instance_types: Arc<OnceLock<BTreeSet<String>>>,
 }
 
@@ -46,6 +48,7 @@ impl Job {
             Applies::Yes => Ok(Work {
                 peak: scenario.peak(project, &cell, target)?,
                 estimate: history.unwrap_or_else(|| scenario.usual_duration()),
+                baselines: Baselines::default(),
                 scenario: scenario.clone(),
                 instance_types: Arc::default(),
             }),

@@ -9,14 +9,15 @@ use shakedown_input::{Located, Period};
 use shakedown_journal::{Cause, Event, Fault, Outcome};
 use shakedown_scenario::Step;
 use shakedown_scheduler::Verdict;
-use shakedown_target::{Phase, Result};
+use shakedown_target::Result;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use crate::attempt::{AttemptContext, Disposal, Start};
 use crate::engine::Engine;
+use crate::progress::ProgressKeeper;
 use crate::steps::{Frame, StepRunner};
-use crate::{emulation, external};
+use crate::{emulation, external, quarantine};
 
 /// The span around all that is done for an attempt. Its field `log` is the path of the attempt's log.
 pub const ATTEMPT_SPAN: &str = "attempt";
@@ -26,9 +27,6 @@ const AFTER_VERDICT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 const FINALLY_GRACE: Duration = Duration::from_secs(3);
 /// It may then go on for this long.
 const FINALLY_TIMEOUT: Duration = Duration::from_secs(60);
-/// How long the search for a lack of capacity may hold up a failed step's verdict.
-const SHORTAGE_TIMEOUT: Duration = Duration::from_secs(60);
-
 /// How long reading the events of stacks that outran the time limit may hold up their deletion.
 const EXAMINATION_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -38,16 +36,25 @@ pub(crate) async fn run(engine: Arc<Engine>, start: Start, ended: impl FnOnce(Ve
     let (attempt, placed) = AttemptContext::open(engine.clone(), start).await;
     let span = tracing::info_span!(ATTEMPT_SPAN, log = %attempt.folder.join("cell.log").display());
     let work = async {
-        let mut life = Lifecycle { attempt: &attempt, steps: StepRunner::new(&attempt), frame: Frame::default() };
+        let mut life = Lifecycle {
+            attempt: &attempt,
+            steps: StepRunner::new(&attempt),
+            frame: Frame::default(),
+            progress: ProgressKeeper::default(),
+        };
         let fault = match placed {
-            Ok(()) => life.reach_verdict().await,
+            Ok(()) => life.reach_verdict().await.map(|fault| quarantine::excuse(&attempt, fault)),
             Err(fault) => Some(fault),
         };
         tracing::info!("the verdict: {}", fault.as_ref().map_or("passed", |fault| &fault.summary));
-        let verdict = verdict_of(fault.as_ref());
+        let (verdict, is_excused) =
+            (verdict_of(fault.as_ref()), fault.as_ref().is_some_and(|it| it.more.ticket.is_some()));
         engine.record(Event::AttemptEnded { cell: attempt.index, fault });
 
-        let disposal = disposal(&attempt, verdict, may_retry);
+        let disposal = disposal(&attempt, verdict, may_retry && !is_excused);
+        if disposal != Disposal::Remove {
+            life.save_progress();
+        }
         // Those of the steps may go with the rest. One of `finally` must wait until its step has ended.
         life.steps.release_undos();
         let hurry = async {
@@ -63,7 +70,8 @@ pub(crate) async fn run(engine: Arc<Engine>, start: Start, ended: impl FnOnce(Ve
         timeout(FINALLY_GRACE, attempt.shell.close()).await.ok();
         attempt.resources.let_go(disposal);
         drop(life);
-        ended(verdict);
+        // A quarantined failure is not tried again, and does not count towards `--max-failures`.
+        ended(if is_excused { Verdict::Fine } else { verdict });
         attempt.resources.vacated().await
     };
     work.instrument(span).await
@@ -74,7 +82,7 @@ fn verdict_of(fault: Option<&Fault>) -> Verdict {
         Some(fault) if fault.cause == Cause::Capacity => Verdict::NoCapacity,
         Some(fault) if fault.transient => Verdict::Transient,
         Some(fault) if fault.outcome() == Outcome::Error => Verdict::Error,
-        Some(fault) if fault.outcome() == Outcome::Failed => Verdict::Failed,
+        Some(fault) if fault.cause.outcome() == Outcome::Failed => Verdict::Failed,
         _ => Verdict::Fine,
     }
 }
@@ -106,6 +114,7 @@ struct Lifecycle<'a> {
     steps: StepRunner<'a>,
     /// `on_failure` and `finally` see the captures of the steps.
     frame: Frame,
+    progress: ProgressKeeper,
 }
 
 impl Lifecycle<'_> {
@@ -113,25 +122,28 @@ impl Lifecycle<'_> {
         let engine = &self.attempt.engine;
         let played = engine.unless_halted(self.play_in_time()).await;
         self.steps.fail_open_steps();
-        if played.as_ref().err().is_none_or(|fault| fault.outcome() == Outcome::Failed)
+        let last = match played {
+            Ok(()) => None,
+            Err(fault) => Some(self.steps.unless_capacity_lacked(fault).await),
+        };
+        let fault = self.steps.with_failures_since(0, last);
+        if fault.as_ref().is_none_or(|fault| fault.outcome() == Outcome::Failed)
             && let Err(incident) = engine.unless_halted(emulation::refuse_incidents(self.attempt)).await
+            && (fault.is_none() || incident.cause != Cause::Interrupted)
         {
-            return Some(
-                played.err().into_iter().fold(incident, |it, fault| it.detail(fault.summary).detail(fault.detail)),
-            );
+            return Some(fault.into_iter().fold(incident, |it, fault| it.detail(fault.summary).detail(fault.detail)));
         }
-        let fault = played.err()?;
-        if !matches!(fault.cause, Cause::Step | Cause::Timeout) {
-            return Some(fault);
+        fault
+    }
+
+    fn save_progress(&self) {
+        let attempt = self.attempt;
+        match self.progress.save(attempt, &self.steps.view(&Frame::default())) {
+            Ok(folder) => attempt.resources.note_if_kept(|kept| {
+                (kept.progress, kept.unique) = (Some(attempt.relative(&folder)), Some(attempt.unique().clone()));
+            }),
+            Err(fault) => attempt.note(fault.summary),
         }
-        let shortage = timeout(SHORTAGE_TIMEOUT, self.steps.shortage_at_last_step(fault.cause == Cause::Timeout));
-        Some(match engine.unless_halted(shortage.map(Ok)).await {
-            Ok(Ok(Some(shortage))) => {
-                let kept_away = Phase::Running.fault(shortage.problem, shortage.summary);
-                Fault { location: fault.location, ..kept_away.detail(fault.summary).detail(fault.detail) }
-            }
-            _ => fault,
-        })
     }
 
     async fn play_in_time(&mut self) -> Result<()> {
@@ -149,7 +161,22 @@ impl Lifecycle<'_> {
         if let Some(command) = &scenario.external {
             return external::run(self.attempt, command, &self.steps.view(&self.frame)).await;
         }
-        self.steps.run(&scenario.steps, &mut self.frame).await?;
+        let options = &self.attempt.engine.options;
+        let (left_out, steps) = scenario.steps.split_at(options.resumption.start.min(scenario.steps.len()));
+        self.frame.scope = options.resumption.scope();
+        self.steps.catch_up(left_out, &self.frame).await?;
+        for step in steps {
+            if options.keep_all || options.keep_failed {
+                self.progress.begin(step, &self.frame.scope);
+            }
+            let failures = self.steps.failure_count();
+            let ran = self.steps.run(std::slice::from_ref(step), &mut self.frame).await;
+            self.progress.end(ran.is_ok() && self.steps.failure_count() == failures, &self.frame.scope);
+            ran?;
+        }
+        if self.steps.failure_count() > 0 {
+            return Ok(());
+        }
         self.steps.verdict()
     }
 
@@ -185,8 +212,9 @@ impl Lifecycle<'_> {
             self.frame.scope.forget_output();
             for step in steps {
                 // A step that was cut short may have left its own settings behind.
-                (self.frame.node, self.frame.env) = (node.clone(), Default::default());
-                if let Err(fault) = self.steps.run(std::slice::from_ref(step), &mut self.frame).await {
+                self.frame = Frame { scope: self.frame.scope.clone(), node: node.clone(), ..Frame::default() };
+                let last = self.steps.run(std::slice::from_ref(step), &mut self.frame).await.err();
+                for fault in self.steps.with_failures_since(0, last).iter().flat_map(Fault::all) {
                     attempt.note(format!("in `{section}`, at {}: {fault}", step.location));
                 }
             }

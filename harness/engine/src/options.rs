@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use regex::Regex;
 use shakedown_target::InstallOptions;
 
 use crate::suspensions::Suspensions;
+use crate::{Resumption, ShowOutput};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -30,6 +32,11 @@ pub struct Options {
     /// Added to the external command's arguments.
     pub external_arguments: Vec<String>,
     pub suspensions: Suspensions,
+    pub show_output: Option<ShowOutput>,
+    /// The pattern of each quarantine in the journal's policy.
+    pub quarantine_patterns: Vec<Regex>,
+    /// What a kept cell goes on from.
+    pub resumption: Resumption,
 }
 
 #[derive(Clone, Debug)]

@@ -91,12 +91,12 @@ impl Recorder {
     }
 
     /// Waits for every removal, and drops the private files unless something still needs them.
-    pub async fn finish(&self) {
+    pub async fn finish(&self, keeps_progress: bool) {
         self.tasks.close();
         self.tasks.wait().await;
         let gone =
             |record: &shakedown_journal::ResourceRecord| matches!(record.fate, shakedown_journal::Fate::Removed(_));
-        if self.journal.with_run(|run| run.resources.iter().all(gone)) {
+        if !keeps_progress && self.journal.with_run(|run| run.resources.iter().all(gone)) {
             std::fs::remove_dir_all(self.context.folder.join(PRIVATE_FOLDER)).ok();
         }
     }

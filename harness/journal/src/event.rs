@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shakedown_suite::Cell;
 
-use crate::{Fault, Outcome, Resource, ResourceId};
+use crate::{Fault, Measurement, Outcome, Resource, ResourceId, RunPolicy};
 
 /// The version of the format that this build writes.
 pub const FORMAT: u32 = 2;
@@ -135,6 +135,8 @@ pub struct RunInfo {
     pub shard_group: Option<String>,
     /// The id of the run that this one repeats.
     pub rerun_of: Option<String>,
+    #[serde(default, skip_serializing_if = "RunPolicy::is_default")]
+    pub policy: RunPolicy,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -197,6 +199,8 @@ pub struct Step {
     pub tries: u32,
     /// Its output, relative to the run's folder.
     pub log: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Measurement>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -207,7 +211,7 @@ pub enum StepStatus {
     Skipped,
 }
 
-/// What `shell` and `--cluster` need to return to a kept cell.
+/// What `shell` and `rerun` need to return to a kept cell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Kept {
     pub cluster: Option<String>,
@@ -224,4 +228,9 @@ pub struct Kept {
     /// The number of the attempt that was kept, if it is not the last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unique: Option<String>,
+    /// The folder with its captures and its steps' files, relative to the run's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<PathBuf>,
 }

@@ -16,6 +16,11 @@ pub enum Outcome {
     /// It could not be tested.
     Error,
     Skipped,
+    /// It failed in a way that the settings excuse.
+    Quarantined,
+    /// Its run is live, and it has no verdict yet. No journal has this.
+    #[serde(skip_deserializing)]
+    Running,
 }
 
 impl fmt::Display for Outcome {
@@ -26,6 +31,8 @@ impl fmt::Display for Outcome {
             Self::Failed => "failed",
             Self::Error => "error",
             Self::Skipped => "skipped",
+            Self::Quarantined => "quarantined",
+            Self::Running => "running",
         })
     }
 }
@@ -92,11 +99,35 @@ pub struct Fault {
     /// Whether it may pass by itself, so that another attempt is worth making.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub transient: bool,
+    #[serde(flatten)]
+    pub more: Box<MoreOfFault>,
+}
+
+/// What few faults have. It is apart, since a fault is passed by value everywhere.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MoreOfFault {
+    /// The failed command's standard output and error. The journal has their last lines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<String>,
+    /// The attempt's later faults.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Fault>,
+    /// That of the quarantine which covers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
 }
 
 impl Fault {
     pub fn new(cause: Cause, summary: impl Into<String>) -> Self {
-        Self { cause, summary: summary.into(), detail: String::new(), location: None, transient: false }
+        Self {
+            cause,
+            summary: summary.into(),
+            detail: String::new(),
+            location: None,
+            transient: false,
+            more: Box::default(),
+        }
     }
 
     /// "cannot ACTION: ERROR", blamed on the infrastructure.
@@ -119,8 +150,20 @@ impl Fault {
         self
     }
 
+    /// Adds a later fault of the same attempt.
+    pub fn and(mut self, mut later: Self) -> Self {
+        let its_own = std::mem::take(&mut later.more.also);
+        self.more.also.extend([later].into_iter().chain(its_own));
+        self
+    }
+
+    /// Itself, and the later ones.
+    pub fn all(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.more.also)
+    }
+
     pub fn outcome(&self) -> Outcome {
-        self.cause.outcome()
+        if self.more.ticket.is_some() { Outcome::Quarantined } else { self.cause.outcome() }
     }
 }
 

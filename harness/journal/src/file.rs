@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Event, FORMAT, Line, Run, Sink};
+use crate::{Ending, Event, FORMAT, Line, Run, Sink};
 
 pub const FILE_NAME: &str = "journal.jsonl";
 
@@ -71,8 +71,13 @@ pub fn is_live(folder: &Path) -> bool {
 /// Folds the journal in a run's folder.
 pub fn read(folder: &Path) -> Result<Run, JournalError> {
     let path = folder.join(FILE_NAME);
-    let bytes = std::fs::read(&path).map_err(io_error(folder))?;
-    Ok(fold(&path, &bytes)?.0)
+    let read = || Ok(fold(&path, &std::fs::read(&path).map_err(io_error(folder))?)?.0);
+    match read()? {
+        run if run.ending == Ending::Ended => Ok(run),
+        run if is_live(folder) => Ok(Run { ending: Ending::Live, ..run }),
+        // It may have ended between the two looks.
+        _ => read(),
+    }
 }
 
 fn io_error(folder: &Path) -> impl Fn(io::Error) -> JournalError {

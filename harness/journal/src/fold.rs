@@ -27,8 +27,10 @@ pub struct Run {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// It is live, or it was killed.
+    /// It was killed, unless this process is the one that runs it.
     Open,
+    /// Another process runs it.
+    Live,
     Ended,
 }
 
@@ -37,6 +39,7 @@ pub struct CellRecord {
     pub cell: Cell,
     /// Its position in the run.
     pub index: usize,
+    pub owner: Option<String>,
     pub attempts: Vec<Attempt>,
     pub ended: Option<(Outcome, Option<Fault>)>,
     pub kept: Option<Kept>,
@@ -49,6 +52,7 @@ pub struct Attempt {
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     pub doing: String,
+    pub doing_since: Timestamp,
     pub steps: Vec<Step>,
     pub fault: Option<Fault>,
     pub external_results: Option<PathBuf>,
@@ -78,8 +82,18 @@ pub enum Fate {
 
 impl Run {
     pub fn new(started: Timestamp, info: RunInfo, cells: Vec<Cell>) -> Self {
-        let record =
-            |(index, cell)| CellRecord { cell, index, attempts: vec![], ended: None, kept: None, notes: vec![] };
+        let owned =
+            info.policy.owners.iter().flat_map(|(owner, cells)| cells.iter().map(move |cell| (*cell, owner.clone())));
+        let mut owners: BTreeMap<_, _> = owned.collect();
+        let record = |(index, cell)| CellRecord {
+            cell,
+            index,
+            owner: owners.remove(&index),
+            attempts: vec![],
+            ended: None,
+            kept: None,
+            notes: vec![],
+        };
         Self {
             info,
             started,
@@ -109,11 +123,15 @@ impl Run {
                 started: at,
                 ended: None,
                 doing: String::new(),
+                doing_since: at,
                 steps: vec![],
                 fault: None,
                 external_results: None,
             }),
-            Event::Doing { cell, what } => self.attempt(cell)?.doing = what,
+            Event::Doing { cell, what } => {
+                let attempt = self.attempt(cell)?;
+                (attempt.doing, attempt.doing_since) = (what, at);
+            }
             Event::StepEnded { cell, step } => self.attempt(cell)?.steps.push(step),
             Event::ExternalResults { cell, file } => self.attempt(cell)?.external_results = Some(file),
             Event::AttemptEnded { cell, fault } => {
@@ -160,6 +178,7 @@ impl Run {
     /// What should be gone and is not known to be, with the reason.
     pub fn leaks(&self) -> impl Iterator<Item = (&Resource, &str)> {
         self.resources.iter().filter_map(|record| match &record.fate {
+            Fate::Standing if self.ending == Ending::Live => None,
             Fate::Standing => Some((&record.resource, "the run ended before it was removed")),
             Fate::Leaked(reason) => Some((&record.resource, reason.as_str())),
             Fate::Removed(_) | Fate::Kept => None,

@@ -53,6 +53,11 @@ impl Secrets {
         }
     }
 
+    /// The secrets that stand in `text` as they are.
+    pub fn found_in(&self, text: &str) -> Vec<String> {
+        self.known().lines.iter().filter(|line| text.contains(*line)).cloned().collect()
+    }
+
     pub fn are_in(&self, text: &str) -> bool {
         self.pattern().is_match(text.as_bytes())
     }

@@ -8,6 +8,10 @@ use shakedown_suite::Cell;
 
 use crate::{Event, FORMAT, Fault, Line, Run, RunInfo, Secrets};
 
+/// How much of each of a failed command's streams tells one failure from another.
+const OUTPUT_LINES: usize = 10;
+const OUTPUT_BYTES: usize = 1000;
+
 /// Where lines go.
 pub trait Sink: Send {
     /// A `durable` line is on disk when this returns.
@@ -78,10 +82,12 @@ impl Journal {
     fn redact(&self, event: &mut Event) {
         let texts = match event {
             Event::AttemptEnded { fault: Some(fault), .. } | Event::CellEnded { fault: Some(fault), .. } => {
-                [&mut fault.summary, &mut fault.detail].into_iter().chain(&mut fault.location).collect()
+                return self.redact_fault(fault);
             }
             Event::CellKept { kept, .. } => kept.nodes.values_mut().flatten().chain(&mut kept.bastion).collect(),
-            Event::StepEnded { step, .. } => vec![&mut step.name],
+            Event::StepEnded { step, .. } => {
+                step.metrics.iter_mut().map(|it| &mut it.name).chain([&mut step.name]).collect()
+            }
             Event::Doing { what: text, .. }
             | Event::Note { message: text, .. }
             | Event::Leaked { reason: text, .. }
@@ -91,6 +97,19 @@ impl Journal {
         for text in texts {
             *text = self.secrets.redact(text);
         }
+    }
+
+    fn redact_fault(&self, fault: &mut Fault) {
+        for text in [&mut fault.summary, &mut fault.detail].into_iter().chain(&mut fault.location) {
+            *text = self.secrets.redact(text);
+        }
+        for stream in &mut fault.more.output {
+            let lines: Vec<_> =
+                stream.lines().rev().filter(|line| !line.trim().is_empty()).take(OUTPUT_LINES).collect();
+            let text = self.secrets.redact(&lines.into_iter().rev().collect::<Vec<_>>().join("\n"));
+            *stream = text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES))..].into();
+        }
+        fault.more.also.iter_mut().for_each(|later| self.redact_fault(later));
     }
 }
 

@@ -6,9 +6,17 @@
 export const page = JSON.parse(byId("data").textContent);
 
 /** Worst first. @type {Outcome[]} */
-export const OUTCOMES = ["failed", "error", "flaky", "skipped", "passed"];
+export const OUTCOMES = ["failed", "error", "flaky", "quarantined", "running", "skipped", "passed"];
 /** Colour alone must not carry the outcome. */
-export const GLYPHS = { failed: "✕", error: "!", flaky: "~", skipped: "–", passed: "✓" };
+export const GLYPHS = {
+  failed: "✕",
+  error: "!",
+  flaky: "~",
+  quarantined: "Q",
+  running: "…",
+  skipped: "–",
+  passed: "✓",
+};
 
 /** @param {string} id */
 export function byId(id) {
@@ -61,6 +69,11 @@ export function label(cell) {
   return cell.id.slice(text(cell.test).length).replace(/^\[|(-None)?\]$/g, "");
 }
 
+/** The first line of what went wrong. @param {Cell} cell */
+export function why(cell) {
+  return cell.fault === null ? "" : text(cell.fault).split("\n", 1)[0];
+}
+
 /** @param {Outcome} outcome */
 export function mark(outcome) {
   return el("span", { className: `mark ${outcome}`, title: outcome }, GLYPHS[outcome]);
@@ -75,11 +88,16 @@ export function trendTag(cell) {
 /** @param {string} line */
 export function command(line) {
   const code = el("code", {}, line);
-  const copy = el("button", { type: "button" }, "Copy");
+  const copy = el("button", { type: "button", ariaLive: "polite" }, "Copy");
   copy.onclick = async () => {
-    // A page served over plain HTTP has no clipboard; the selection is then there to be copied.
     getSelection()?.selectAllChildren(code);
-    await navigator.clipboard?.writeText(line);
+    // A page that is served over plain HTTP has no clipboard, but can still copy its selection.
+    const written = await navigator.clipboard?.writeText(line).then(
+      () => true,
+      () => false,
+    );
+    copy.textContent = written || document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
+    setTimeout(() => copy.replaceChildren("Copy"), 2000);
   };
   return el("div", "command", code, copy);
 }
@@ -101,14 +119,20 @@ export function paged(list, items, first, draw) {
     more.hidden = shown >= items.length;
     more.textContent = `${(items.length - shown).toLocaleString("en")} more`;
   };
-  more.onclick = () => show(200);
+  more.onclick = () => {
+    const last = list.lastElementChild;
+    show(200);
+    const next = /** @type {HTMLElement} */ (last?.nextElementSibling);
+    const target = /** @type {HTMLElement | null} */ (next.querySelector("a, button, summary"));
+    (target ?? Object.assign(next, { tabIndex: -1 })).focus();
+  };
   show(first);
   return more;
 }
 
 /**
  * @template Item
- * @param {string[]} headings
+ * @param {Child[]} headings
  * @param {Item[]} items
  * @param {number} first
  * @param {(item: Item) => (Child | Child[])[]} columns

@@ -1,6 +1,6 @@
 // The data that src/html/data.rs writes into the page.
 
-type Outcome = "passed" | "flaky" | "failed" | "error" | "skipped";
+type Outcome = "passed" | "flaky" | "failed" | "error" | "skipped" | "quarantined" | "running";
 /** A position in `Page.texts`. */
 type TextId = number;
 /** Since the start of the first run. */
@@ -10,13 +10,14 @@ interface Page {
   verdict: string;
   exit: number;
   name: string;
-  target: "local" | "aws";
+  target: "local" | "emulated" | "aws";
   suites: string[];
   started: string;
   seconds: Seconds;
   earlier_runs: number;
   caveats: string[];
   gaps: string[];
+  expired: string[];
   leaks: string[];
   clean: string[];
   notes: string[];
@@ -24,14 +25,12 @@ interface Page {
   groups: Group[];
   cells: Cell[];
   resources: Resource[];
-  usage: Record<string, [hours: { unreserved: number; held: number; seated: number }, total: number]>;
+  prices: Record<string, number>;
   texts: string[];
 }
 
 interface Group {
   outcome: Outcome;
-  cause: string;
-  blame: string;
   summary: string;
   shared: string | null;
   cells: number[];
@@ -45,9 +44,34 @@ interface Cell {
   trend: "new" | "known" | "fixed" | null;
   since: string | null;
   fault: TextId | null;
+  blame: [who: string, cause: string] | null;
+  owner: string | null;
+  ticket: string | null;
+  is_partial: boolean;
+  hours: Record<string, Hours>;
+  metrics: Metric[];
   commands: string[];
   notes: string[];
   attempts: Attempt[];
+}
+
+interface Hours {
+  unreserved: number;
+  held: number;
+  seated: number;
+}
+
+interface Metric {
+  now: {
+    name: string;
+    value: number;
+    unit: string;
+    better: "lower" | "higher" | null;
+    limit: number | null;
+    tolerance: number | null;
+    baseline: number | null;
+  };
+  past: [started: string, value: number, passed: boolean][];
 }
 
 interface Attempt {
@@ -73,8 +97,9 @@ type Step = [
 
 interface Resource {
   name: string;
-  is_reservation: boolean;
+  region: string;
+  held: [type: string, hours: Hours] | null;
   cell: number | null;
   times: [asked: Seconds, ready: Seconds, removing: Seconds, gone: Seconds];
-  fate: "removed" | "kept" | "left behind";
+  fate: "removed" | "kept" | "in use" | "left behind";
 }

@@ -1,54 +1,25 @@
-// The verdict, the filters, and the drawing of the page.
+// The verdict, and the drawing of the page.
 
-import { byId, command, count, el, nothing, OUTCOMES, page, paged, span, table, text } from "./base.js";
-import { cellList, showAddressedCell } from "./cell.js";
+import { byId, command, count, el, nothing, OUTCOMES, page, paged, span } from "./base.js";
+import { cellLink, cellList, showAddressedCell } from "./cell.js";
+import { dimensionKeys, drawFilters, FILTERS, filteredCells, updateFilters, valuesOf } from "./filters.js";
 import { groupList } from "./groups.js";
 import { matrix } from "./matrix.js";
+import { metricTable } from "./numbers.js";
 import { timeline } from "./timeline.js";
+import { usageOf, usageTable } from "./usage.js";
+import { choose, chosen, watch } from "./view.js";
 
-const filterForm = /** @type {HTMLFormElement} */ (byId("filters"));
-const usage = Object.entries(page.usage).sort(([, a], [, b]) => b[1] - a[1]);
-/** What each filter but the search looks at. @type {Map<string, (cell: Cell) => string | null>} */
-const facets = new Map();
-facets.set("outcome", (cell) => cell.outcome).set("history", (cell) => cell.trend);
-for (const [at, name] of page.dimensions.entries()) facets.set(name, (cell) => cell.values[at]);
+const axes = dimensionKeys.filter((key) => key !== "feature" && valuesOf(key).length > 0);
+const usualAxis =
+  ["os", ...dimensionKeys.slice(5), "region", "instance"].find((key) => valuesOf(key).length > 1) ?? axes[0];
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-/** @param {string} facet */
-function valuesOf(facet) {
-  return [...new Set(page.cells.flatMap((cell) => facets.get(facet)?.(cell) ?? []))].sort();
-}
-
-const axes = page.dimensions.filter((name) => name !== "feature" && valuesOf(name).length > 0);
-let axis = ["os", "region", "instance"].find((name) => valuesOf(name).length > 1) ?? axes[0];
-
-/** Replaces all filters. @param {Record<string, string>} filters */
-function setFilters(filters) {
-  for (const field of filterForm.querySelectorAll("input, select")) {
-    if (field instanceof HTMLInputElement || field instanceof HTMLSelectElement)
-      field.value = filters[field.name] ?? "";
-  }
-  draw();
-}
-
-function filteredCells() {
-  const filters = new FormData(filterForm);
-  const words = String(filters.get("search")).toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = [...facets].map(([name, of]) => ({ of, value: filters.get(name) })).filter(({ value }) => value);
-  return page.cells.filter((cell) => {
-    if (!chosen.every(({ of, value }) => of(cell) === value)) return false;
-    const all = words.length > 0 ? `${cell.id} ${cell.fault === null ? "" : text(cell.fault)}`.toLowerCase() : "";
-    return words.every((word) => all.includes(word));
-  });
+function isDark() {
+  return chosen("theme") ? chosen("theme") === "dark" : prefersDark.matches;
 }
 
 function drawHead() {
-  /** @param {string} facet @param {string} value @param {string} words */
-  const tile = (facet, value, words) => {
-    const number = page.cells.filter((cell) => facets.get(facet)?.(cell) === value).length;
-    const properties = { className: `tile ${value}`, disabled: !number, onclick: () => setFilters({ [facet]: value }) };
-    return el("button", properties, el("b", {}, number.toLocaleString("en")), words);
-  };
-  const hours = usage.reduce((sum, [, [, total]]) => sum + total, 0);
   const started = `${page.started.slice(0, 16).replace("T", " ")} UTC`;
   const facts = [page.name, ...page.suites, started, count(page.cells.length, "cell"), span(page.seconds)];
   const compared = page.earlier_runs
@@ -56,19 +27,48 @@ function drawHead() {
     : "There is no earlier run on this target to compare with.";
   const title = el("h1", page.exit === 0 ? "passed" : "failed", page.verdict);
   const tags = [el("span", "tag shared", `${page.target} target`), el("span", "tag", `exit ${page.exit}`)];
-  const theme = el("button", { id: "theme", onclick: switchTheme }, "Light / dark");
-  const tiles = [
-    ...OUTCOMES.map((outcome) => tile("outcome", outcome, outcome === "error" ? "in error" : outcome)),
-    ...(page.earlier_runs ? ["new", "known", "fixed"].map((trend) => tile("history", trend, trend)) : []),
-    page.target === "aws" && el("div", "tile", el("b", {}, hours.toFixed(hours < 100 ? 1 : 0)), "instance-hours"),
-  ];
+  const onclick = () => choose({ theme: isDark() ? "light" : "dark" });
   document.title = `${page.verdict}: shakedown ${page.name}`;
   byId("head").append(
-    el("div", "verdict", title, tags, theme),
+    el("div", "verdict", title, tags, el("button", { id: "theme", onclick }, "Light / dark")),
     el("p", {}, `shakedown ${facts.join(" · ")}`),
-    el("div", "tiles", tiles),
+    el("div", { id: "tiles", className: "tiles" }),
     el("p", {}, [...page.caveats, compared].join(" ")),
   );
+}
+
+/** A tile counts the cells that pass the other filters, and a click adds its own or takes it back. @param {Cell[]} cells */
+function tiles(cells) {
+  /** @param {"outcome" | "history"} facet @param {string[]} values */
+  const row = (facet, values) => {
+    const counted = Map.groupBy(filteredCells(facet), (cell) =>
+      String(facet === "outcome" ? cell.outcome : cell.trend),
+    );
+    return values.map((value) => {
+      const [number, isOn] = [counted.get(value)?.length ?? 0, chosen(facet) === value];
+      const onclick = () => choose({ [facet]: isOn ? "" : value });
+      const properties = { id: `tile-${value}`, className: `tile ${value}`, ariaPressed: String(isOn), onclick };
+      const words = value === "error" ? "in error" : value;
+      return el(
+        "button",
+        { ...properties, disabled: !number && !isOn },
+        el("b", {}, number.toLocaleString("en")),
+        words,
+      );
+    });
+  };
+  const isShown = (/** @type {Outcome} */ outcome) =>
+    !["quarantined", "running"].includes(outcome) || page.cells.some((cell) => cell.outcome === outcome);
+  const usage = usageOf(cells);
+  const sum = (/** @type {"total" | "dollars"} */ key) => usage.reduce((sum, type) => sum + type[key], 0);
+  const figure = (/** @type {string} */ number, /** @type {string} */ words) =>
+    el("div", "tile", el("b", {}, number), words);
+  return [
+    ...row("outcome", OUTCOMES.filter(isShown)),
+    ...row("history", page.earlier_runs ? ["new", "known", "fixed"] : []),
+    ...(page.target === "aws" ? [figure(sum("total").toFixed(sum("total") < 100 ? 1 : 0), "instance-hours")] : []),
+    ...(usage.some(({ type }) => type in page.prices) ? [figure(`$${sum("dollars").toFixed(2)}`, "at most")] : []),
+  ];
 }
 
 function drawAlerts() {
@@ -81,73 +81,50 @@ function drawAlerts() {
   };
   const kept = page.resources.filter(({ fate }) => fate === "kept").map(({ name }) => name);
   alert("failed", "Left behind", page.leaks, page.leaks.length > 0 ? page.clean : []);
+  alert("failed", "Expired", page.expired, []);
   alert("error", "Incomplete", page.gaps, []);
   alert("skipped", "Kept", kept, page.leaks.length > 0 ? [] : page.clean);
   alert("skipped", "Notes", page.notes, []);
 }
 
-function drawFilters() {
-  const select = (/** @type {string} */ name) => {
-    const options = valuesOf(name).map((value) => new Option(value, value));
-    return options.length > 0 ? [el("select", { name, ariaLabel: name }, new Option(`any ${name}`, ""), options)] : [];
+/** Draws each part that depends on one of these choices. @param {(keys: string[]) => boolean} hasChanged */
+function draw(hasChanged) {
+  const [cells, focused] = [filteredCells(), document.activeElement];
+  const axis = axes.includes(chosen("axis")) ? chosen("axis") : usualAxis;
+  const unlessEmpty = (/** @type {() => Node} */ part) => [cells.length > 0 ? part() : nothing("No cell matches.")];
+  const axisButton = (/** @type {string} */ key) => {
+    const properties = { id: `by-${key}`, ariaPressed: String(key === axis), onclick: () => choose({ axis: key }) };
+    return el("button", properties, key.replace("axis.", ""));
   };
-  filterForm.append(
-    el("input", { type: "search", name: "search", placeholder: "Search cells and failures", ariaLabel: "Search" }),
-    ...[...facets.keys()].flatMap(select),
-    el("button", { type: "button", id: "reset", onclick: () => setFilters({}) }),
-  );
-  filterForm.oninput = draw;
-  filterForm.onsubmit = (event) => event.preventDefault();
+  document.documentElement.classList.toggle("dark", isDark());
+  updateFilters(cells);
+  /** Each with the choices that it depends on, besides the filters. @type {[string, string[], () => Node[]][]} */
+  const parts = [
+    ["tiles", [], () => tiles(cells)],
+    ["groups", [], () => unlessEmpty(() => groupList(cells))],
+    ["axes", ["axis"], () => axes.map(axisButton)],
+    ["matrix", ["axis"], () => unlessEmpty(() => matrix(cells, dimensionKeys.indexOf(axis)))],
+    ["metrics", [], () => unlessEmpty(() => metricTable(cells, cellLink))],
+    ["timeline", ["theme", "width"], () => [timeline(cells, byId("timeline").clientWidth)]],
+    ["cells", ["sort"], () => unlessEmpty(() => cellList(cells))],
+    ["usage", [], () => [usageTable(cells)]],
+  ];
+  for (const [id, keys, content] of parts)
+    if (hasChanged([...FILTERS, ...keys])) byId(id).replaceChildren(...content());
+  // A control that was drawn anew has the id that it had.
+  if (focused && !focused.isConnected) (byId(focused.id) ?? byId("reset")).focus();
+  if (hasChanged(["cell"])) showAddressedCell();
 }
 
-function drawUsage() {
-  const headings = ["Type", "Unreserved", "Reserved", "Of those, taken", "In all"];
-  const hours = table(headings, usage, 10, ([type, [{ unreserved, held, seated }, total]]) => [
-    type,
-    ...[unreserved, held, seated, total].map((number) => (number > 0 ? number.toFixed(2) : "–")),
-  ]);
-  byId("usage").append(page.target === "aws" && usage.length > 0 ? hours : nothing("This run started no instances."));
-}
-
-function draw() {
-  const cells = filteredCells();
-  const unlessEmpty = (/** @type {() => Node} */ part) => (cells.length > 0 ? part() : nothing("No cell matches."));
-  const choice = (/** @type {string} */ name) => {
-    const choose = () => {
-      axis = name;
-      draw();
-    };
-    return el("button", { ariaPressed: String(name === axis), onclick: choose }, name);
-  };
-  byId("reset").hidden = cells.length === page.cells.length;
-  byId("reset").textContent = `${cells.length} of ${page.cells.length}: show all`;
-  byId("axes").replaceChildren(...axes.map(choice));
-  byId("groups").replaceChildren(unlessEmpty(() => groupList(cells)));
-  byId("matrix").replaceChildren(unlessEmpty(() => matrix(cells, page.dimensions.indexOf(axis), setFilters)));
-  byId("cells").replaceChildren(unlessEmpty(() => cellList(cells)));
-  drawTimeline();
-}
-
-function drawTimeline() {
-  const place = byId("timeline");
-  place.replaceChildren(timeline(filteredCells(), place.clientWidth));
-}
-
-function switchTheme() {
-  document.documentElement.classList.toggle("dark");
-  drawTimeline();
-}
-
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-document.documentElement.classList.toggle("dark", prefersDark.matches);
-prefersDark.onchange = () => {
-  if (prefersDark.matches !== document.documentElement.classList.contains("dark")) switchTheme();
-};
-addEventListener("resize", drawTimeline);
-addEventListener("hashchange", showAddressedCell);
 drawHead();
 drawAlerts();
 drawFilters();
-drawUsage();
-draw();
-showAddressedCell();
+byId("numbers").hidden = !page.cells.some((cell) => cell.metrics.length > 0);
+draw(() => true);
+watch((changed) => draw((keys) => keys.some((key) => changed.has(key))));
+prefersDark.onchange = () => draw((keys) => keys.includes("theme"));
+addEventListener("resize", () => draw((keys) => keys.includes("width")));
+// So that nothing which gets the focus is scrolled under the bar.
+new ResizeObserver(() => {
+  document.documentElement.style.scrollPaddingTop = `${byId("filters").offsetHeight + 8}px`;
+}).observe(byId("filters"));

@@ -1,7 +1,8 @@
 // Reservations, stacks and cells over time. A canvas draws ten thousand bars where elements would crawl.
 
 import { byId, el, nothing, OUTCOMES, page, span } from "./base.js";
-import { cellAddress } from "./cell.js";
+import { openCell } from "./cell.js";
+import { resourcesOf } from "./filters.js";
 
 /**
  * @typedef {object} Bar
@@ -19,10 +20,10 @@ const TICKS = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 7200, 21600, 86400];
 
 /** @param {Cell[]} cells @returns {[string, Bar[]][]} */
 function bands(cells) {
-  const wanted = new Set(cells);
+  const wanted = resourcesOf(cells);
   /** @param {(resource: Resource) => boolean} belongs @param {string} colour @returns {Bar[]} */
   const resources = (belongs, colour) =>
-    page.resources.filter(belongs).map(({ name, times, fate, cell }) => ({
+    wanted.filter(belongs).map(({ name, times, fate, cell }) => ({
       times,
       colour: fate === "left behind" ? "failed" : colour,
       words: `${name}, ${fate}`,
@@ -36,16 +37,32 @@ function bands(cells) {
       words: `${cell.id}, ${outcome}`,
       cell,
     }));
-  const ofWanted = (/** @type {Resource} */ { cell }) => cell !== null && wanted.has(page.cells[cell]);
   return [
     ["Cells", cells.flatMap(attempts)],
-    [
-      "Their stacks and clusters (pale while being created or removed)",
-      resources((r) => !r.is_reservation && ofWanted(r), "stack"),
-    ],
-    ["Shared stacks", resources((r) => !r.is_reservation && r.cell === null, "stack")],
-    ["Reservations", resources((r) => r.is_reservation, "accent")],
+    ["Their stacks and clusters", resources((r) => !r.held && r.cell !== null, "stack")],
+    ["Shared stacks", resources((r) => !r.held && r.cell === null, "stack")],
+    ["Reservations", resources((r) => r.held !== null, "accent")],
   ];
+}
+
+/** @param {Bar[]} bars */
+function legend(bars) {
+  const used = new Set(bars.map((bar) => bar.colour));
+  /** @type {Record<string, string>} */
+  const words = { stack: "stack or cluster", accent: "reservation", failed: "failed, or left behind" };
+  const item = (/** @type {string} */ colour, /** @type {string} */ name, opacity = colour === "passed" ? 0.6 : 1) => {
+    const swatch = el("i", {});
+    Object.assign(swatch.style, { background: `var(--${colour})`, opacity });
+    return el("small", {}, swatch, name);
+  };
+  const items = [...OUTCOMES, "stack", "accent"].filter((colour) => used.has(colour));
+  const pale = used.has("stack") && item("stack", "being created or removed", 0.35);
+  return el(
+    "div",
+    "legend",
+    items.map((colour) => item(colour, words[colour] ?? colour)),
+    pale,
+  );
 }
 
 /** Each bar goes into the first lane that is free when it starts. @param {Bar[]} bars */
@@ -78,7 +95,7 @@ export function timeline(cells, width) {
     return words;
   });
   const rows = filled.flatMap(([title, bars]) => [el("h3", {}, title), band(title, bars, ticks, seconds, width)]);
-  return el("div", "card timeline", el("div", "axis", axis), rows);
+  return el("div", "card timeline", el("div", "axis", axis), rows, legend(filled.flatMap(([, bars]) => bars)));
 }
 
 /** @param {string} title @param {Bar[]} bars @param {number[]} ticks @param {number} seconds @param {number} width */
@@ -114,14 +131,19 @@ function band(title, bars, ticks, seconds, width) {
     const row = Math.floor(((event.offsetY / canvas.clientHeight) * height) / lane);
     return lanes[row]?.find(({ times }) => times[0] <= at && at <= times[3]);
   };
-  canvas.onmousemove = canvas.onmouseleave = (event) => {
-    const bar = under(event);
-    byId("pointed").textContent = bar ? `${bar.words}, ${span(bar.times[3] - bar.times[0])}` : "";
+  canvas.onmousemove = (event) => {
+    const [bar, tip] = [under(event), byId("pointed")];
+    tip.textContent = bar ? `${bar.words}, ${span(bar.times[3] - bar.times[0])}` : "";
+    const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
+    const top =
+      event.clientY + 16 + tip.offsetHeight < innerHeight ? event.clientY + 16 : event.clientY - 8 - tip.offsetHeight;
+    Object.assign(tip.style, { left: `${Math.max(0, Math.min(event.clientX, room))}px`, top: `${top}px` });
     canvas.style.cursor = bar?.cell ? "pointer" : "";
   };
+  canvas.onmouseleave = () => byId("pointed").replaceChildren();
   canvas.onclick = (event) => {
     const cell = under(event)?.cell;
-    if (cell) location.hash = cellAddress(cell);
+    if (cell) openCell(cell);
   };
   return canvas;
 }

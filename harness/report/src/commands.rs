@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use shakedown_journal::CellRecord;
+use shakedown_journal::{CellRecord, StepStatus};
 
 pub(crate) fn rerun(folder: &Path, record: &CellRecord) -> String {
     command(["rerun", &folder.to_string_lossy(), &record.cell.id])
@@ -19,8 +19,14 @@ pub(crate) fn revisit(folder: &Path, record: &CellRecord) -> Vec<String> {
     let (folder, id) = (folder.to_string_lossy(), &record.cell.id);
     let has_nodes = kept.cluster.is_some() || !kept.nodes.is_empty();
     let shell = has_nodes.then(|| command(["shell", id, "--run", &folder]));
-    let again = kept.cluster.as_ref().map(|name| command(["rerun", &folder, id, "--cluster", name]));
-    shell.into_iter().chain(again).collect()
+    let again = match &kept.cluster {
+        Some(name) => command(["rerun", &folder, id, "--cluster", name]),
+        None => command(["rerun", &folder, id, "--reuse"]),
+    };
+    let failed_at_a_step =
+        record.kept_attempt().is_some_and(|(.., it)| it.steps.iter().any(|it| it.status == StepStatus::Failed));
+    let resumed = (failed_at_a_step && kept.progress.is_some()).then(|| command(["rerun", &folder, id, "--from-step"]));
+    shell.into_iter().chain([again]).chain(resumed).collect()
 }
 
 fn command<const N: usize>(words: [&str; N]) -> String {

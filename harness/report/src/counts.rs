@@ -19,6 +19,10 @@ pub struct Counts {
     pub failed: usize,
     pub error: usize,
     pub skipped: usize,
+    #[serde(skip)]
+    pub quarantined: usize,
+    #[serde(skip)]
+    pub running: usize,
 }
 
 impl Counts {
@@ -29,18 +33,20 @@ impl Counts {
             Outcome::Failed => &mut self.failed,
             Outcome::Error => &mut self.error,
             Outcome::Skipped => &mut self.skipped,
+            Outcome::Quarantined => &mut self.quarantined,
+            Outcome::Running => &mut self.running,
         } += 1;
     }
 
     pub fn total(&self) -> usize {
-        self.passed + self.flaky + self.failed + self.error + self.skipped
+        self.passed + self.flaky + self.failed + self.error + self.skipped + self.quarantined + self.running
     }
 
     /// Under the names that users' CI reads.
     fn published(&self) -> [(&'static str, usize); 5] {
         [
             ("total", self.total()),
-            ("skipped", self.skipped),
+            ("skipped", self.skipped + self.quarantined + self.running),
             ("failures", self.failed),
             ("errors", self.error),
             ("succeeded", self.passed + self.flaky),
@@ -64,8 +70,14 @@ impl FromIterator<Outcome> for Counts {
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} passed", self.passed)?;
-        let rest =
-            [(self.flaky, "flaky"), (self.failed, "failed"), (self.error, "in error"), (self.skipped, "skipped")];
+        let rest = [
+            (self.flaky, "flaky"),
+            (self.failed, "failed"),
+            (self.error, "in error"),
+            (self.skipped, "skipped"),
+            (self.quarantined, "quarantined"),
+            (self.running, "running"),
+        ];
         rest.iter().filter(|(number, _)| *number > 0).try_for_each(|(number, word)| write!(f, ", {number} {word}"))
     }
 }
@@ -88,18 +100,33 @@ pub(crate) fn json(report: &Report) -> Value {
     }
     // In the shape of a dimension, because readers take every key but `all` for one.
     json["target"] = json!({ report.target().to_string(): report.counts.json() });
+    for (ticket, cells) in report.entries.iter().filter_map(Entry::ticket).counts().into_iter().sorted() {
+        json["quarantine"][ticket] = Counts { quarantined: cells, ..Counts::default() }.json();
+    }
+    for entry in &report.entries {
+        for metric in entry.metrics() {
+            json["metrics"][entry.id()][&metric.name] = json!(metric);
+        }
+    }
     json
 }
 
 /// One CloudWatch datum.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metric {
-    pub name: &'static str,
+    pub name: String,
     pub value: f64,
-    /// Otherwise it is a count.
-    pub is_percent: bool,
+    pub kind: MetricKind,
     /// Its name and value; none for the figure over all cells.
     pub dimension: Option<(&'static str, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MetricKind {
+    Count,
+    Percent,
+    /// By a step, in a unit of its own.
+    Measured,
 }
 
 pub fn metrics<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Metric> {
@@ -109,13 +136,24 @@ pub fn metrics<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Metric> {
     for (name, values) in DIMENSIONS.into_iter().zip(by_dimension(&entries).into_values()) {
         metrics.extend(values.into_iter().flat_map(|(value, counts)| metrics_of(counts, Some((name, value.into())))));
     }
+    // CloudWatch refuses a whole request for one name that is too long, or is not ASCII.
+    let fit =
+        |text: &str, most| text.chars().map(|c| if matches!(c, ' '..='~') { c } else { '?' }).take(most).collect();
+    for entry in entries.iter().filter(|entry| !entry.is_partial()) {
+        metrics.extend(entry.metrics().map(|it| Metric {
+            name: fit(&it.name, 255),
+            value: it.value,
+            kind: MetricKind::Measured,
+            dimension: Some(("cell", fit(entry.id(), 1024))),
+        }));
+    }
     metrics
 }
 
 fn metrics_of(counts: Counts, dimension: Option<(&'static str, String)>) -> Vec<Metric> {
-    let metric = |name, value, is_percent| Metric { name, value, is_percent, dimension: dimension.clone() };
+    let metric = |name: &str, value, kind| Metric { name: name.into(), value, kind, dimension: dimension.clone() };
     let red = counts.failed + counts.error;
-    let rate = metric("failure_rate", 100.0 * red as f64 / counts.total().max(1) as f64, true);
+    let rate = metric("failure_rate", 100.0 * red as f64 / counts.total().max(1) as f64, MetricKind::Percent);
     let numbers = counts.published().into_iter().chain([("failures_errors", red)]);
-    numbers.map(|(name, number)| metric(name, number as f64, false)).chain([rate]).collect()
+    numbers.map(|(name, number)| metric(name, number as f64, MetricKind::Count)).chain([rate]).collect()
 }

@@ -82,16 +82,21 @@ pub fn verdict(cases: &[Case]) -> Option<Fault> {
     let mut red = having(Outcome::Failed).chain(having(Outcome::Error));
     match (red.next(), cases.first()) {
         (Some(first), _) => {
-            let others = red.filter_map(|case| Some(format!("also {}: {}", case.name, case.fault.as_ref()?)));
-            let fault = first.fault.clone()?;
-            let left_out = fault.detail.lines().count().saturating_sub(LINES_SHOWN);
-            let note = (left_out > 0).then(|| format!("[{left_out} earlier lines are in the JUnit report]"));
-            let detail = note.as_deref().into_iter().chain(fault.detail.lines().skip(left_out)).join("\n");
-            Some(Fault { detail, ..fault }.detail(others.take(20).join("\n")))
+            let later = red.filter_map(|case| {
+                let fault = shortened(case.fault.clone()?);
+                Some(Fault { summary: format!("{}: {fault}", case.name), ..fault })
+            });
+            Some(later.fold(shortened(first.fault.clone()?), Fault::and))
         }
         (None, None) => Some(Fault::new(Cause::Infrastructure, "the command reported no test case")),
         (None, Some(first)) => first.fault.clone().filter(|_| having(Outcome::Passed).next().is_none()),
     }
+}
+
+fn shortened(fault: Fault) -> Fault {
+    let left_out = fault.detail.lines().count().saturating_sub(LINES_SHOWN);
+    let note = (left_out > 0).then(|| format!("[{left_out} earlier lines are in the JUnit report]"));
+    Fault { detail: note.as_deref().into_iter().chain(fault.detail.lines().skip(left_out)).join("\n"), ..fault }
 }
 
 pub(crate) fn outcome(case: &Case) -> Outcome {
@@ -166,7 +171,11 @@ fn fault(node: Node, cause: Cause) -> Fault {
     let last_word = text.lines().last().and_then(|line| line.split_once(": "));
     let is_place = |place: &&str| place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
     let location = last_word.map(|(place, _)| place).filter(is_place).map(str::to_owned);
-    Fault { location, ..Fault::new(cause, clip(summary.trim(), 300)).detail(&text) }
+    let mut fault = Fault { location, ..Fault::new(cause, clip(summary.trim(), 300)).detail(&text) };
+    // A traceback of pytest's quotes the test's source. The lines with what went wrong begin with `E`.
+    let errors = text.lines().filter(|line| line.starts_with("E ")).join("\n");
+    fault.more.output.extend((!errors.is_empty()).then_some(errors));
+    fault
 }
 
 fn text_of(node: Node) -> String {

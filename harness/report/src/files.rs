@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use itertools::Itertools;
-use shakedown_journal::{Ending, Run};
+use shakedown_journal::{Ending, Outcome, Run};
 use shakedown_suite::suite_file;
 
 use crate::history::{self, Digest};
@@ -33,7 +33,7 @@ pub fn write_digest(run: &Run, folder: &Path) -> Result<(), WriteError> {
         Ending::Ended => {
             write(&folder.join(history::FILE_NAME), |out| Ok(serde_json::to_writer(out, &Digest::of(run))?))
         }
-        Ending::Open => Ok(()),
+        Ending::Open | Ending::Live => Ok(()),
     }
 }
 
@@ -69,7 +69,8 @@ pub fn write_all(runs: &[(PathBuf, Run)], into: &Path, history: &History) -> Vec
 fn complete_folders(report: &Report) -> Vec<WriteError> {
     let undigested = report.runs.iter().filter(|(folder, _)| !folder.join(history::FILE_NAME).exists());
     let digests = undigested.map(|(folder, run)| write_digest(run, folder));
-    let missing = report.entries.iter().filter(|entry| !results_path(entry).exists());
+    let missing =
+        report.entries.iter().filter(|entry| entry.outcome != Outcome::Running && !results_path(entry).exists());
     let results = missing.map(|entry| write_cell(entry.run, entry.record.index, entry.folder));
     // A full disk is one problem, not one for each cell.
     digests.chain(results).filter_map(Result::err).unique_by(|error| error.cause.kind()).collect()

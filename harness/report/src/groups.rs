@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use sha2::{Digest, Sha256};
 use shakedown_journal::{Cause, Fault, Outcome};
 use shakedown_suite::Test;
 
@@ -17,8 +18,30 @@ pub(crate) struct Group<'a> {
     /// Its first cell's.
     pub fault: &'a Fault,
     pub entries: Vec<&'a Entry<'a>>,
-    /// `all 6 are rhel9`, if its cells have something in common that sets them apart.
+    /// `rhel9`, if its cells have something in common that sets them apart.
     pub shared: Option<String>,
+}
+
+impl<'a> Group<'a> {
+    /// Its cells' summary, with `…` for each word in which they differ.
+    pub fn title(&self) -> String {
+        let others =
+            self.entries.iter().filter_map(|entry| entry.fault.as_ref()).map(|it| &it.summary).unique().collect_vec();
+        let is_common = |word: &&str| others.iter().all(|other| other.split(' ').contains(word));
+        let words = self.fault.summary.split(' ').map(|word| Some(word).filter(is_common).unwrap_or("…"));
+        words.dedup_by(|one, next| *one == "…" && *next == "…").join(" ")
+    }
+
+    /// The part of it that has this owner.
+    pub fn owned_by(&self, owner: Option<&String>) -> Option<Self> {
+        let entries = self.entries.iter().copied().filter(|entry| entry.record.owner.as_ref() == owner).collect_vec();
+        Some(Self {
+            outcome: self.outcome,
+            fault: entries.first()?.fault.as_ref()?,
+            shared: self.shared.clone(),
+            entries,
+        })
+    }
 }
 
 /// Failures, then errors, flaky cells and skipped ones; among those the largest group first.
@@ -34,25 +57,43 @@ pub(crate) fn groups<'a>(entries: &'a [Entry<'a>]) -> Vec<Group<'a>> {
             _ => None,
         };
         let group = || Group { outcome: entry.outcome, fault, entries: vec![], shared: None };
-        groups.entry((entry.outcome, signature(fault), also)).or_insert_with(group).entries.push(entry);
+        groups.entry((entry.outcome, signature(fault), also, entry.ticket())).or_insert_with(group).entries.push(entry);
     }
     let mut groups = groups.into_values().collect_vec();
     if groups.iter().any(|group| group.entries.len() > 1) {
         let census = CellCounts::of(entries);
         groups.iter_mut().for_each(|group| group.shared = census.shared(&group.entries));
     }
-    let order = [Outcome::Failed, Outcome::Error, Outcome::Flaky, Outcome::Skipped];
+    let order = [Outcome::Failed, Outcome::Error, Outcome::Flaky, Outcome::Quarantined, Outcome::Skipped];
     groups.sort_by_key(|group| (order.iter().position(|&o| o == group.outcome), Reverse(group.entries.len())));
     groups
 }
 
 /// What stays the same when a fault happens again. Words with a digit are ids, places, types and measurements.
 pub(crate) fn signature(fault: &Fault) -> String {
-    let summary = plain(&fault.summary);
-    let words = summary.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|word| !word.is_empty());
-    let steady =
-        words.map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word }).dedup().join(" ");
-    format!("{}: {}", cause_name(fault.cause), clip(&steady, 300))
+    format!("{}: {}", cause_name(fault.cause), clip(&steady(&fault.summary), 300))
+}
+
+/// The same for history, to which the exit status and the end of the output matter too. It follows a line break.
+pub(crate) fn signature_with_output(fault: &Fault) -> String {
+    let mut digest = Sha256::new();
+    for fault in fault.all() {
+        let status = fault.summary.rsplit_once(": exited ").and_then(|(_, rest)| rest.split(' ').next());
+        digest.update(format!(
+            "{}{status:?}{:?}",
+            signature(fault),
+            fault.more.output.iter().map(|it| steady(it)).collect_vec()
+        ));
+    }
+    format!("{}\n{:02x}", signature(fault), digest.finalize().iter().take(6).format(""))
+}
+
+fn steady(text: &str) -> String {
+    let text = plain(text);
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|word| !word.is_empty());
+    // `tmp.` is how mktemp begins a name.
+    let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit()) || word.starts_with("tmp.");
+    words.map(|word| if varies(word) { "#" } else { word }).dedup().join(" ")
 }
 
 pub(crate) fn cause_name(cause: Cause) -> &'static str {
@@ -122,7 +163,6 @@ impl<'a> CellCounts<'a> {
         };
         let words =
             common.filter(telling).sorted_by_key(|value| (value.0 == "feature", values[value])).map(word).join(", ");
-        let all = if entries.len() == 2 { "both".to_owned() } else { format!("all {}", entries.len()) };
-        (!words.is_empty()).then(|| format!("{all} are {words}"))
+        (!words.is_empty()).then_some(words)
     }
 }

@@ -61,7 +61,8 @@ fn run_cases(report: &Report) -> Vec<TestCase> {
         case(format!("is_removed[{resource}]"), fault, Some(commands::clean(folder)))
     });
     let gap = |gap: &String| case(format!("is_complete[{gap}]"), Fault::new(Cause::Interrupted, gap), None);
-    leaks.chain(report.gaps.iter().map(gap)).collect()
+    let expired = |line: &String| case(format!("is_current[{line}]"), Fault::new(Cause::Input, line), None);
+    leaks.chain(report.gaps.iter().map(gap)).chain(report.expired.iter().map(expired)).collect()
 }
 
 /// An external command's cases stand for the cell only if they tell all there is to tell.
@@ -98,22 +99,45 @@ fn own_case(entry: &Entry) -> TestCase {
         let Some(fault) = attempt.fault.as_ref().filter(|_| Some(index) != decisive && attempts.len() > 1) else {
             continue;
         };
-        let mut rerun = TestRerun::new(kind(fault.outcome()));
-        rerun.set_message(one_line(&fault.summary)).set_type(cause_name(fault.cause));
-        rerun.set_description(plain(&explain(fault))).set_time(entry.duration_of(attempt));
-        status.add_rerun(rerun);
+        status.add_rerun(rerun(fault, entry.duration_of(attempt)));
+    }
+    let elsewhere = entry.others.iter().filter(|other| other.is_red() && entry.outcome == Outcome::Flaky);
+    for (other, fault) in elsewhere.filter_map(|other| Some((other, other.fault.as_ref()?))) {
+        status.add_rerun(rerun(fault, other.duration()));
     }
     let mut case = labelled(entry, name(entry), status);
     case.set_time(entry.duration());
     case.add_properties((entry.outcome == Outcome::Flaky).then_some(("flaky", "true")));
+    case.add_properties(entry.is_partial().then_some(("partial", "true")));
+    case.add_properties(entry.ticket().map(|ticket| Property::new("quarantine", plain(ticket))));
+    case.add_properties(entry.record.owner.iter().map(|owner| Property::new("owner", plain(owner))));
+    for metric in entry.metrics() {
+        let property =
+            |part: &str, value: &str| Property::new(one_line(&format!("metric.{}{part}", metric.name)), plain(value));
+        let baseline =
+            metric.baseline.map(|it| it.to_string()).or(metric.lacks_a_baseline().then(|| "no baseline".into()));
+        case.add_property(property("", &metric.value.to_string()));
+        case.add_properties((!metric.unit.is_empty()).then(|| property(".unit", &metric.unit)));
+        case.add_properties(baseline.map(|baseline| property(".baseline", &baseline)));
+    }
     let skipped_steps = entry.skipped_steps();
     case.add_properties((skipped_steps > 0).then(|| Property::new("skipped_steps", skipped_steps.to_string())));
     case.system_out = Some(steps(entry)).filter(|text| !text.is_empty()).map(|text| plain(&text).into());
     case
 }
 
+fn rerun(fault: &Fault, time: Duration) -> TestRerun {
+    let mut rerun = TestRerun::new(kind(fault.cause.outcome()));
+    rerun.set_message(one_line(&fault.summary)).set_type(cause_name(fault.cause));
+    rerun.set_description(plain(&explain(fault))).set_time(time);
+    rerun
+}
+
 fn external_case(entry: &Entry, theirs: &Case) -> TestCase {
-    let outcome = external::outcome(theirs);
+    let outcome = match external::outcome(theirs) {
+        Outcome::Failed if entry.outcome == Outcome::Quarantined => Outcome::Quarantined,
+        outcome => outcome,
+    };
     let command = matches!(outcome, Outcome::Failed | Outcome::Error).then(|| entry.rerun());
     // A name without the cell's dimensions would be the same in every cell of the test.
     let dimensions = name(entry).find('[').filter(|_| !theirs.name.contains(entry.region()));
@@ -134,10 +158,14 @@ fn status(outcome: Outcome, fault: Option<&Fault>, command: Option<String>) -> T
     let mut status = match outcome {
         Outcome::Passed | Outcome::Flaky => return TestCaseStatus::success(),
         Outcome::Failed | Outcome::Error => TestCaseStatus::non_success(kind(outcome)),
-        Outcome::Skipped => TestCaseStatus::skipped(),
+        Outcome::Skipped | Outcome::Quarantined | Outcome::Running => TestCaseStatus::skipped(),
     };
+    if outcome == Outcome::Running {
+        status.set_message("it is still running");
+    }
     if let Some(fault) = fault {
-        status.set_message(one_line(&fault.summary)).set_type(cause_name(fault.cause));
+        let excuse = fault.more.ticket.as_ref().map_or(String::new(), |ticket| format!("quarantined ({ticket}): "));
+        status.set_message(one_line(&(excuse + &fault.summary))).set_type(cause_name(fault.cause));
     }
     status.set_description(plain(&fault.map(explain).into_iter().chain(command).join("\n\n")));
     status

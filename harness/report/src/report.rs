@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use shakedown_journal::{Attempt, CellRecord, Fate, Fault, Outcome, Run, StepStatus, TargetKind};
+use shakedown_journal::{
+    Attempt, Cause, CellRecord, Ending, Fate, Fault, Measurement, Outcome, Run, StepStatus, TargetKind,
+};
 
-use crate::commands;
 use crate::counts::Counts;
 use crate::status::{RunSet, Status, gaps};
+use crate::{commands, merge, quarantine};
 
 /// What a reader must know so as not to take the run for one on AWS.
 pub(crate) fn caveat(target: TargetKind) -> Option<&'static str> {
@@ -27,6 +29,8 @@ pub(crate) struct Report<'a> {
     pub counts: Counts,
     pub status: Status,
     pub gaps: Vec<String>,
+    /// A line for each quarantine that has expired.
+    pub expired: Vec<String>,
 }
 
 impl<'a> Report<'a> {
@@ -35,10 +39,16 @@ impl<'a> Report<'a> {
     }
 
     pub fn of(runs: Vec<(&'a Path, &'a Run)>, scope: RunSet) -> Self {
-        let entries = runs.iter().flat_map(|&(folder, run)| Entry::all(folder, run)).collect_vec();
-        let bare = runs.iter().map(|&(_, run)| run).collect_vec();
+        let (entries, bare) = (merge::entries(&runs), runs.iter().map(|&(_, run)| run).collect_vec());
         let counts = entries.iter().map(|entry| entry.outcome).collect();
-        Self { status: Status::of(&bare, scope), gaps: gaps(&bare, scope), counts, entries, runs }
+        Self {
+            status: Status::of(&bare, &entries, scope),
+            gaps: gaps(&bare, scope),
+            expired: quarantine::expired(&bare),
+            counts,
+            entries,
+            runs,
+        }
     }
 
     pub fn target(&self) -> TargetKind {
@@ -73,8 +83,16 @@ impl<'a> Report<'a> {
 
     /// One command for each run that leaked or kept something.
     pub fn clean_commands(&self) -> Vec<String> {
-        let has_remains = |run: &Run| run.resources.iter().any(|record| !matches!(record.fate, Fate::Removed(_)));
-        self.runs.iter().filter(|(_, run)| has_remains(run)).map(|(folder, _)| commands::clean(folder)).collect()
+        let has_remains = |folder: &Path, run: &Run| {
+            let mut saved = run.cells.iter().filter_map(|record| record.kept.as_ref()?.progress.as_ref());
+            run.resources.iter().any(|record| !matches!(record.fate, Fate::Removed(_)))
+                || saved.any(|it| folder.join(it).exists())
+        };
+        self.runs
+            .iter()
+            .filter(|(folder, run)| run.ending != Ending::Live && has_remains(folder, run))
+            .map(|(folder, _)| commands::clean(folder))
+            .collect()
     }
 
     pub fn notes(&self) -> impl Iterator<Item = &'a str> {
@@ -85,7 +103,13 @@ impl<'a> Report<'a> {
 /// The properties by which cells are counted, under the names that users' CI knows.
 pub(crate) const DIMENSIONS: [&str; 5] = ["region", "instance", "os", "scheduler", "feature"];
 /// What reports call an axis whose name already means something else in them.
-const NAMES_TAKEN: [(&str, &str); 3] = [("all", "axis_all"), ("feature", "axis_feature"), ("flaky", "axis_flaky")];
+const NAMES_TAKEN: [(&str, &str); 5] = [
+    ("metrics", "axis_metrics"),
+    ("quarantine", "axis_quarantine"),
+    ("all", "axis_all"),
+    ("feature", "axis_feature"),
+    ("flaky", "axis_flaky"),
+];
 
 /// A cell with its verdict.
 pub(crate) struct Entry<'a> {
@@ -96,13 +120,16 @@ pub(crate) struct Entry<'a> {
     pub outcome: Outcome,
     /// For a flaky cell, what went wrong before it passed.
     pub fault: Option<Fault>,
+    /// The same cell in the report's other runs, oldest first.
+    pub others: Vec<Entry<'a>>,
 }
 
 impl<'a> Entry<'a> {
     pub fn new(folder: &'a Path, run: &'a Run, record: &'a CellRecord) -> Self {
-        let (outcome, fault) = record.verdict();
+        let is_running = run.ending == Ending::Live && record.ended.is_none();
+        let (outcome, fault) = if is_running { (Outcome::Running, None) } else { record.verdict() };
         let earlier = || record.first_failure().filter(|_| outcome == Outcome::Flaky).cloned();
-        Self { folder, run, record, outcome, fault: fault.or_else(earlier) }
+        Self { folder, run, record, outcome, fault: fault.or_else(earlier), others: vec![] }
     }
 
     pub fn all(folder: &'a Path, run: &'a Run) -> impl Iterator<Item = Self> {
@@ -115,6 +142,36 @@ impl<'a> Entry<'a> {
 
     pub fn is_red(&self) -> bool {
         matches!(self.outcome, Outcome::Failed | Outcome::Error)
+    }
+
+    pub fn is_green(&self) -> bool {
+        matches!(self.outcome, Outcome::Passed | Outcome::Flaky)
+    }
+
+    /// Whether it went on from what an earlier run kept.
+    pub fn is_partial(&self) -> bool {
+        self.run.info.policy.partial.is_some()
+    }
+
+    /// Whether it was tested at all, and to its end.
+    pub fn has_run(&self) -> bool {
+        let is_cut_short = self.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Interrupted);
+        !self.record.attempts.is_empty() && !is_cut_short && self.outcome != Outcome::Running
+    }
+
+    /// That of its quarantine.
+    pub fn ticket(&self) -> Option<&str> {
+        self.fault.as_ref().filter(|_| self.outcome == Outcome::Quarantined)?.more.ticket.as_deref()
+    }
+
+    /// Those of its last attempt.
+    pub fn metrics(&self) -> impl Iterator<Item = &'a Measurement> + use<'a> {
+        self.record.attempts.last().into_iter().flat_map(|attempt| &attempt.steps).flat_map(|step| &step.metrics)
+    }
+
+    /// Itself and the others, oldest first.
+    pub fn in_all_runs(&self) -> impl Iterator<Item = &Self> {
+        self.others.iter().chain([self]).sorted_by_key(|entry| entry.run.started)
     }
 
     /// Where it ran, which for a reserved cell its id does not say.

@@ -1,9 +1,13 @@
 //! The verdict on a run, or on the shards of one.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use itertools::Itertools;
 use shakedown_journal::{Cause, Ending, Outcome, Run};
+
+use crate::quarantine;
+use crate::report::{Entry, Report};
 
 /// The first of these that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,8 +15,10 @@ pub(crate) enum Status {
     Leaked,
     Interrupted(i32),
     Failed,
+    Running,
     Untested,
     NothingRan,
+    PartlyPassed,
     Passed,
 }
 
@@ -33,37 +39,45 @@ impl RunSet {
 
 /// The exit status of `run`. One shard answers for itself; several must make a whole.
 pub fn exit_status<'a>(runs: impl IntoIterator<Item = &'a Run>) -> u8 {
-    let runs = runs.into_iter().collect_vec();
-    Status::of(&runs, RunSet::of(runs.len())).code()
+    let runs = runs.into_iter().map(|run| (Path::new(""), run)).collect_vec();
+    let scope = RunSet::of(runs.len());
+    Report::of(runs, scope).status.code()
 }
 
 /// The exit status of `report`, for which one shard of several is not enough.
 pub fn merged_exit_status<'a>(runs: impl IntoIterator<Item = &'a Run>) -> u8 {
-    Status::of(&runs.into_iter().collect_vec(), RunSet::Merged).code()
+    Report::of(runs.into_iter().map(|run| (Path::new(""), run)).collect(), RunSet::Merged).status.code()
+}
+
+/// Those that no other has taken up again. What an interruption kept a run from shows in its cells.
+fn not_rerun<'a>(runs: &[&'a Run]) -> Vec<&'a Run> {
+    runs.iter()
+        .copied()
+        .filter(|run| !runs.iter().any(|other| other.info.rerun_of.as_ref() == Some(&run.info.id)))
+        .collect()
 }
 
 impl Status {
-    pub fn of(runs: &[&Run], scope: RunSet) -> Self {
-        let mut outcomes = BTreeSet::new();
-        let mut lacking = false;
-        for run in runs {
-            for (outcome, fault) in run.cells.iter().map(|record| record.verdict()) {
-                outcomes.insert(outcome);
-                lacking |= !run.info.allow_skips && fault.is_some_and(|fault| fault.cause == Cause::Lacking);
-            }
-        }
+    pub fn of(runs: &[&Run], entries: &[Entry], scope: RunSet) -> Self {
+        let outcomes: BTreeSet<_> = entries.iter().map(|entry| entry.outcome).collect();
+        let lacks =
+            |it: &Entry| !it.run.info.allow_skips && it.fault.as_ref().is_some_and(|it| it.cause == Cause::Lacking);
         let is_part = |run: &&Run| run.info.shard.is_some_and(|shard| shard.total > 1);
         let idle_shard = outcomes.is_empty() && scope == RunSet::Own && runs.iter().any(is_part);
         if runs.iter().any(|run| run.leaks().next().is_some()) {
             Self::Leaked
-        } else if let Some(signal) = runs.iter().find_map(|run| run.signal) {
+        } else if let Some(signal) = not_rerun(runs).iter().find_map(|run| run.signal) {
             Self::Interrupted(signal)
-        } else if outcomes.contains(&Outcome::Failed) {
+        } else if outcomes.contains(&Outcome::Failed) || !quarantine::expired(runs).is_empty() {
             Self::Failed
-        } else if outcomes.contains(&Outcome::Error) || lacking || !gaps(runs, scope).is_empty() {
+        } else if runs.iter().any(|run| run.ending == Ending::Live) {
+            Self::Running
+        } else if outcomes.contains(&Outcome::Error) || entries.iter().any(lacks) || !gaps(runs, scope).is_empty() {
             Self::Untested
         } else if outcomes.iter().all(|&outcome| outcome == Outcome::Skipped) && !idle_shard {
             Self::NothingRan
+        } else if entries.iter().any(Entry::is_partial) {
+            Self::PartlyPassed
         } else {
             Self::Passed
         }
@@ -74,9 +88,9 @@ impl Status {
             Self::Leaked => 4,
             Self::Interrupted(signal) => 128 + signal.clamp(0, 127) as u8,
             Self::Failed => 1,
-            Self::Untested => 3,
+            Self::Running | Self::Untested => 3,
             Self::NothingRan => 5,
-            Self::Passed => 0,
+            Self::PartlyPassed | Self::Passed => 0,
         }
     }
 
@@ -87,6 +101,8 @@ impl Status {
             Self::Failed => "Failed",
             Self::Untested => "Not everything was tested",
             Self::NothingRan => "Nothing ran",
+            Self::Running => "Still running",
+            Self::PartlyPassed => "Partial pass",
             Self::Passed => "Passed",
         }
     }
@@ -94,13 +110,16 @@ impl Status {
 
 /// Why the cells of `runs` may not be the whole story.
 pub(crate) fn gaps(runs: &[&Run], scope: RunSet) -> Vec<String> {
-    let open = runs.iter().filter(|run| run.ending == Ending::Open);
-    let mut gaps =
-        open.map(|run| format!("run {} has not ended: it is live, or it was killed", run.info.id)).collect_vec();
-    let signalled = |run: &&Run| Some(format!("run {} was interrupted by signal {}", run.info.id, run.signal?));
-    gaps.extend(runs.iter().filter_map(signalled));
+    let gap = |run: &Run| match (run.ending, run.signal) {
+        (_, Some(signal)) => Some(format!("run {} was interrupted by signal {signal}", run.info.id)),
+        (Ending::Live, _) => Some(format!("run {} has not ended: it is live", run.info.id)),
+        (Ending::Open, _) => Some(format!("run {} has not ended: it was killed", run.info.id)),
+        (Ending::Ended, None) => None,
+    };
+    let mut gaps = not_rerun(runs).into_iter().filter_map(gap).collect_vec();
     if scope == RunSet::Merged {
-        gaps.extend(shard_gaps(runs));
+        let is_a_rerun = |run: &&Run| runs.iter().any(|other| run.info.rerun_of.as_ref() == Some(&other.info.id));
+        gaps.extend(shard_gaps(&runs.iter().copied().filter(|run| !is_a_rerun(run)).collect_vec()));
     }
     gaps
 }

@@ -45,8 +45,12 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// All that a fault says.
+/// All that a fault says, and the later ones of its attempt.
 pub(crate) fn explain(fault: &Fault) -> String {
+    fault.all().map(explain_one).join("\n\nalso: ")
+}
+
+fn explain_one(fault: &Fault) -> String {
     let location = fault.location.as_ref().map_or_else(String::new, |location| format!("at {location}"));
     [&fault.summary, &location, &fault.detail].iter().map(|part| part.trim_end()).filter(|p| !p.is_empty()).join("\n")
 }

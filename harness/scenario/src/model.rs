@@ -18,6 +18,8 @@ use crate::{Data, DeletionPolicies, ExpectedFailure, Expr, FileEntry, ParameterV
 pub struct ScenarioFile {
     /// What it proves.
     pub description: String,
+    /// Who looks after it. summary.md groups failures by this.
+    pub owner: Option<String>,
     /// If false, the cell is skipped before anything is created.
     pub requires: Option<Located<Expr>>,
     /// Lists of values by name. Each combination is a cell of its own.

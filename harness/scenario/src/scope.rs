@@ -248,11 +248,16 @@ impl Scope {
     pub fn define(&mut self, vars: &IndexMap<String, Located<Data>>) -> Result<Self, Diagnostic> {
         let mut defined = Self::default();
         for (name, data) in vars {
-            let wrong = |error| Diagnostic::new(format!("cannot evaluate `{name}`: {error}")).at(&data.location);
-            self.bind(name, data.evaluate(self).map_err(wrong)?);
+            self.define_one(name, data)?;
             defined.copy(name, self);
         }
         Ok(defined)
+    }
+
+    pub fn define_one(&mut self, name: &str, data: &Located<Data>) -> Result<(), Diagnostic> {
+        let wrong = |error| Diagnostic::new(format!("cannot evaluate `{name}`: {error}")).at(&data.location);
+        self.bind(name, data.evaluate(self).map_err(wrong)?);
+        Ok(())
     }
 
     /// The scope as far as it is known for the same cell on another target.

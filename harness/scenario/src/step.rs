@@ -7,7 +7,9 @@ use serde::Deserialize;
 use shakedown_input::jinja::syntax::is_name;
 use shakedown_input::{Located, OneOrMany, yaml};
 
-use crate::{Cluster, Data, Declaration, ExpectedFailure, Expr, Gives, ParameterValue, Script, Text, Use, Wait};
+use crate::{
+    Cluster, Data, Declaration, ExpectedFailure, Expr, Gives, Metric, ParameterValue, Script, Text, Use, Wait,
+};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "StepKeys")]
@@ -22,6 +24,8 @@ pub struct Step {
     pub action: Action,
     pub capture: IndexMap<String, Located<Expr>>,
     pub expect: Vec<Located<Expr>>,
+    pub metrics: IndexMap<String, Metric>,
+    pub continue_on_failure: bool,
     pub repeat: Repeat,
     pub timeout: Option<Wait>,
     pub undo: Option<Script>,
@@ -78,12 +82,18 @@ impl Step {
         tries.into_iter().flatten().chain(&self.timeout)
     }
 
+    /// What it is called before any value is known.
+    pub fn title(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.declare().label, ToString::to_string)
+    }
+
     pub fn declare(&self) -> Declaration<'_> {
         use Gives::{CommandOutput, LastOutput, Nothing, Result};
         match &self.action {
             Action::Judge => {
                 let label = match self.expect.first() {
                     Some(expect) => format!("expect {expect}"),
+                    None if !self.metrics.is_empty() => format!("measure {}", self.metrics.keys().join(", ")),
                     None if self.capture.is_empty() => "undo".into(),
                     None => format!("capture {}", self.capture.keys().join(", ")),
                 };
@@ -203,6 +213,10 @@ struct StepKeys {
     capture: IndexMap<String, Located<Expr>>,
     /// Expressions that must be true.
     expect: Option<OneOrMany<Located<Expr>>>,
+    /// Numbers by name, taken once the step has passed.
+    metrics: IndexMap<String, Metric>,
+    /// If the step fails, so does the cell, but the next steps still run.
+    continue_on_failure: bool,
     eventually: Option<Eventually>,
     consistently: Option<Consistently>,
     /// The limit for the step with all its tries.
@@ -332,9 +346,18 @@ impl TryFrom<StepKeys> for Step {
         refuse(keys.item.is_some() && keys.for_each.is_none(), "`as` goes with `for_each`")?;
         refuse(keys.expect.as_ref().is_some_and(|list| list.is_empty()), "an empty `expect` checks nothing")?;
         refuse(keys.steps.as_ref().is_some_and(Vec::is_empty), "an empty `steps` checks nothing")?;
+        let lacks_better = keys.metrics.values().any(|metric| metric.is_judged() && metric.better.is_none());
+        refuse(lacks_better, "a metric's `limit` or `tolerance` needs `better: lower` or `better: higher`")?;
         let [run, undo] = [keys.run, keys.undo].map(|text| text.map(|text| Script::new(text.0)).transpose());
         let undo = undo?;
-        if let Some(bad) = keys.env.keys().chain(keys.capture.keys()).chain(&keys.item).find(|name| !is_name(name)) {
+        if let Some(bad) = keys
+            .env
+            .keys()
+            .chain(keys.capture.keys())
+            .chain(keys.metrics.keys())
+            .chain(&keys.item)
+            .find(|name| !is_name(name))
+        {
             return Err(format!("`{bad}` is not a name: use letters, digits and `_`"));
         }
 
@@ -362,7 +385,11 @@ impl TryFrom<StepKeys> for Step {
         let action =
             actions.into_iter().flatten().at_most_one().map_err(|_| "a step has one action: split it in two")?;
         let expect = keys.expect.unwrap_or_default().0;
-        let idle = action.is_none() && expect.is_empty() && keys.capture.is_empty() && undo.is_none();
+        let idle = action.is_none()
+            && expect.is_empty()
+            && keys.capture.is_empty()
+            && keys.metrics.is_empty()
+            && undo.is_none();
         refuse(idle, "the step neither acts nor expects")?;
 
         let repeat = match (keys.eventually, keys.consistently) {
@@ -385,6 +412,8 @@ impl TryFrom<StepKeys> for Step {
             action: action.unwrap_or(Action::Judge),
             capture: keys.capture,
             expect,
+            metrics: keys.metrics,
+            continue_on_failure: keys.continue_on_failure,
             repeat,
             timeout: keys.timeout,
             undo,

@@ -21,7 +21,7 @@ pub use cluster_format::{
 pub use context::{EXPIRES_TAG, RUN_TAG, RunContext, name_start, refuse_bad_tag, suffix_in, suffix_of};
 pub use key::{generate_key, public_key};
 pub use log::{copy_folder_without_secrets, copy_without_secrets};
-pub use private::WatchedFolder;
+pub use private::{WatchedFolder, cache};
 pub use sandbox::{Sandbox, command_in};
 pub use shakedown_journal::{Cause, Fault, Resource, Secrets, TargetKind};
 pub use shell::{Command, Hop, Node, Output, Program, Role, Route, Shell, Stream};

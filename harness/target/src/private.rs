@@ -1,14 +1,14 @@
-//! Temporary folders for what must not be in a run's folder, which CI jobs publish.
+//! Places for what must not be in a run's folder, which CI jobs publish.
 
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::RunContext;
 use crate::process::Group;
+use crate::{Fault, Result, RunContext};
 
 /// A private folder that also goes when the harness is killed.
 pub struct WatchedFolder {
@@ -44,4 +44,11 @@ impl RunContext {
     fn private_prefix(&self) -> String {
         format!("shakedown-{}-", self.id)
     }
+}
+
+/// A place in the user's cache.
+pub fn cache(name: &str) -> Result<PathBuf> {
+    let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = base.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    Ok(base.ok_or_else(|| Fault::cannot("find the cache", "there is no home folder"))?.join("shakedown").join(name))
 }

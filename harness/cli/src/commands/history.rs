@@ -7,7 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::json;
 use shakedown_journal::TargetKind;
-use shakedown_report::{History, PastRun, TestHistory, say, span};
+use shakedown_report::{History, MetricHistory, PastRun, TestHistory, say, span};
 
 use crate::refusal::{Refusal, Result};
 use crate::runs::OUTPUT_DIR;
@@ -15,12 +15,15 @@ use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Shows only the tests whose names contain this text
+    /// Shows only the tests or cells whose names contain this text
     #[arg(value_name = "TEXT")]
     filter: Option<String>,
-    /// Whose runs to read, `local` or `aws` [default: as in shakedown.toml, else local]
+    /// Whose runs to read, `local`, `emulated` or `aws` [default: as in shakedown.toml, else local]
     #[arg(long)]
     target: Option<TargetKind>,
+    /// What each row is for
+    #[arg(long, value_enum, default_value_t = Rows::Test)]
+    by: Rows,
     /// Reads only the last N runs
     #[arg(long, value_name = "N")]
     last: Option<NonZeroUsize>,
@@ -29,6 +32,12 @@ pub struct Args {
     output_dir: PathBuf,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Rows {
+    Test,
+    Cell,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,7 +54,11 @@ pub fn run(args: Args) -> Result {
         let folder = args.output_dir.display();
         return Err(Refusal::nothing_selected(format!("{folder} has no run on the {target} target; see --target")));
     };
-    let tests = history.tests().filter(|test| test.test.contains(&filter));
+    let (all, key, heading) = match args.by {
+        Rows::Test => (history.tests().collect_vec(), "tests", "TEST"),
+        Rows::Cell => (history.cells().collect_vec(), "cells", "CELL"),
+    };
+    let tests = all.into_iter().filter(|test| test.name().contains(&filter));
     let worst_first = |test: &TestHistory| (test.pass_rate.unwrap_or(0.0), -test.flakiness.unwrap_or(0.0));
     let tests = tests.sorted_by(|a, b| worst_first(a).partial_cmp(&worst_first(b)).expect("rates are numbers"));
     let tests = tests.collect_vec();
@@ -53,17 +66,39 @@ pub fn run(args: Args) -> Result {
         return Err(Refusal::nothing_selected(format!("no test with `{filter}` in its name has run on {target}")));
     }
     match args.format {
-        Format::Json => say!("{:#}", json!({ "target": target, "runs": runs.len(), "tests": tests })),
+        Format::Json => say!("{:#}", json!({ "target": target, "runs": runs.len(), key: tests })),
         Format::Text => {
             say!("Runs on the {target} target: {}, from {} to {}\n", runs.len(), day(Some(first)), day(Some(last)));
-            say!("{}", table(&tests));
+            say!("{}", table(&tests, heading));
+            for (title, lines) in [
+                ("Cells that have never passed", never_passed(&tests, args.by)),
+                ("Metrics, oldest first", metrics(&tests)),
+            ] {
+                if !lines.is_empty() {
+                    say!("\n{title}:\n  {}", lines.join("\n  "));
+                }
+            }
         }
     }
     Ok(0)
 }
 
-fn table(tests: &[TestHistory]) -> String {
-    let headings = ["RUNS", "CELLS", "PASS", "FLAKY", "ERRORS", "DURATION", "FIRST FAILURE", "FAILING SINCE", "TEST"];
+fn never_passed(tests: &[TestHistory], by: Rows) -> Vec<String> {
+    tests.iter().filter(|_| by == Rows::Test).flat_map(|test| test.always_failing.clone()).collect()
+}
+
+fn metrics(tests: &[TestHistory]) -> Vec<String> {
+    const SHOWN: usize = 10;
+    let line = |series: &MetricHistory| {
+        let values = series.values.iter().skip(series.values.len().saturating_sub(SHOWN)).map(|it| it.value).join(" ");
+        let baseline = series.baseline.map_or("no baseline".into(), |number| format!("baseline {number}"));
+        format!("{} {}: {} ({baseline})", series.cell, series.name, format!("{values} {}", series.unit).trim_end())
+    };
+    tests.iter().flat_map(|test| &test.metrics).map(line).collect()
+}
+
+fn table(tests: &[TestHistory], heading: &str) -> String {
+    let headings = ["RUNS", "CELLS", "PASS", "FLAKY", "ERRORS", "DURATION", "FIRST FAILURE", "FAILING SINCE", heading];
     let percent = |rate: Option<f64>| rate.map_or("-".into(), |rate| format!("{rate:.1}%"));
     let row = |test: &TestHistory| {
         [
@@ -75,7 +110,10 @@ fn table(tests: &[TestHistory]) -> String {
             test.seconds.map_or("-".into(), |seconds| span(Duration::from_secs_f64(seconds))),
             day(test.first_failure),
             day(test.failing_since),
-            test.test.to_owned(),
+            match test.always_failing.len() {
+                cells @ 1.. if test.cell.is_none() => format!("{} (always fails in {cells} of its cells)", test.name()),
+                _ => test.name().to_owned(),
+            },
         ]
     };
     let rows = [headings.map(String::from)].into_iter().chain(tests.iter().map(row)).collect_vec();

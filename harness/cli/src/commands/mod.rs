@@ -11,3 +11,4 @@ pub mod rerun;
 pub mod run;
 pub mod schema;
 pub mod shell;
+pub mod status;

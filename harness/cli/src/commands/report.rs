@@ -13,7 +13,7 @@ use crate::runs::{self, OUTPUT_DIR};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The runs' folders or ids, such as all shards of one run [default: the latest run]
+    /// The runs' folders or ids, such as all shards of one run, or a run and its rerun [default: the latest run]
     #[arg(value_name = "RUN")]
     runs: Vec<PathBuf>,
     /// Where to write the reports [default: the run's own folder; for several, reports/merged]. Without RUN, where to
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result {
 
     let history = History::load(&earlier, first.target, Some(&first.id));
     let status = publish(&runs, &into, &history, merged_exit_status(runs.iter().map(|(_, run)| run)));
-    say!("{}", merged_summary(&runs, &into));
+    say!("{}", merged_summary(&runs, &into, &history));
     Ok(status)
 }
 

@@ -7,7 +7,7 @@ use shakedown_check::Scenarios;
 use shakedown_journal::{CellRecord, JournalError, Outcome};
 use shakedown_suite::{Cell, Variants};
 
-use crate::launch::{Launch, Origin, Selected, repeated};
+use crate::launch::{KeptCell, Launch, Origin, Selected, StartAt, repeated};
 use crate::options::RunOptions;
 use crate::refusal::{Refusal, Result};
 use crate::runs;
@@ -21,6 +21,12 @@ pub struct Args {
     /// Each cell this many times
     #[arg(long, value_name = "N", help_heading = "Selection")]
     repeat: Option<NonZeroUsize>,
+    /// Run one kept cell's steps again on its stacks and its cluster
+    #[arg(long, help_heading = "Keeping and reusing")]
+    reuse: bool,
+    /// As --reuse, but start at this step, with the earlier captures [default: the step that failed]
+    #[arg(long, value_name = "NAME", num_args = 0..=1, help_heading = "Keeping and reusing")]
+    from_step: Option<Option<String>>,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -40,9 +46,11 @@ pub async fn run(args: Args) -> Result {
     }
     let earlier = shakedown_journal::read(&folder)?;
 
-    // A cell that is named in full is run again whatever its outcome.
+    // A cell that is named in full is run again whatever its outcome, and so is one that has passed only in part.
     let wanted = |record: &&CellRecord| {
-        matches!(record.verdict().0, Outcome::Failed | Outcome::Error) || selection.patterns.contains(&record.cell.id)
+        matches!(record.verdict().0, Outcome::Failed | Outcome::Error)
+            || selection.patterns.contains(&record.cell.id)
+            || earlier.info.policy.partial.is_some()
     };
     let candidates: Vec<Cell> = earlier.cells.iter().filter(wanted).map(|record| record.cell.clone()).collect();
     let cells = selection.apply(&candidates, Variants::Applied)?;
@@ -61,6 +69,13 @@ pub async fn run(args: Args) -> Result {
         .or_else(|| folder.parent().filter(|_| options.output_dir.is_some()).map(Path::to_owned));
     // A few cells' counts would distort the nightly metrics.
     options.reports = args.options.reports;
+    options.accept_metrics = args.options.accept_metrics;
+    if args.reuse || args.from_step.is_some() {
+        let mut kept = only_kept_cell(&folder, &cells)?;
+        kept.start = args.from_step.map_or(StartAt::FirstStep, |name| name.map_or(StartAt::FailedStep, StartAt::Step));
+        // So that the next rerun can go on from a later failure.
+        (options.kept, options.keep_failed) = (Some(kept), true);
+    }
     options.target.get_or_insert(earlier.info.target);
     if serde_json::to_string(&(&options, &cells))?.contains("Signature=****") {
         let help = "give its flag again, or if it is in the suite, use `run -c` with the cell's id";
@@ -79,4 +94,16 @@ pub async fn run(args: Args) -> Result {
     let info = earlier.info;
     let origin = Origin { suite: info.suite, variables: info.variables, shard: None, rerun_of: Some(info.id) };
     launch.execute(Selected { cells, scenarios, suite: None, origin }).await
+}
+
+fn only_kept_cell(folder: &Path, cells: &[Cell]) -> Result<KeptCell> {
+    let [cell] = cells else {
+        let ids: String = cells.iter().take(20).map(|cell| format!("\n  {}", cell.id)).collect();
+        return Err(Refusal::new(format!(
+            "`--reuse` and `--from-step` take one cell: name one of the {}{ids}",
+            cells.len()
+        )));
+    };
+    let not_kept = || Refusal::new(format!("{} was not kept: run it with `--keep-failed` first", cell.id));
+    KeptCell::by_id(folder, &cell.id).ok_or_else(not_kept)
 }

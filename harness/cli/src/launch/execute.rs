@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shakedown_aws::{Metric, Unit};
-use shakedown_engine::{Key, Options, PRIVATE_FOLDER, Setup, Suspensions};
-use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo, Secrets};
-use shakedown_report::{Console, History, Outlet, say};
+use shakedown_engine::{Key, Options, PRIVATE_FOLDER, Setup, ShowOutput, Suspensions};
+use shakedown_journal::{Event, Journal, JournalFile, Listener, Run, RunInfo, RunPolicy, Secrets};
+use shakedown_report::{Console, History, MetricKind, Outlet, say};
 use shakedown_target::generate_key;
 
 use super::{Launch, Selected, kept, logs, open_aws, signals};
@@ -24,7 +24,8 @@ impl Launch {
     pub async fn execute(self, mut selected: Selected) -> Result {
         logs::start(&self.context);
         let mut options = self.engine_options()?;
-        kept::reuse(&self, &mut selected.cells, &mut options)?;
+        let partial = kept::reuse(&self, &mut selected, &mut options)?;
+        let policy = self.policy(&selected, partial)?;
         let history = self.history();
         let mut jobs = self.jobs(&selected, &history);
         let report = self.check(&selected, false).await;
@@ -52,13 +53,23 @@ impl Launch {
         if options.key.is_none() && scenarios().any(|scenario| scenario.needs.key_pair) {
             options.key = Some(self.make_key().await?);
         }
-        let journal = self.start_journal(file, selected, &shown)?;
+        let console = Console::new(self.options.show_output);
+        let printer = console.clone();
+        let show = ShowOutput(Arc::new(move |source, lines| printer.print_output(source, lines)));
+        options.show_output = self.options.show_output.then_some(show);
+        let journal = self.start_journal(file, selected, policy, console.clone(), &shown)?;
         runs::mark_latest(&shown)
             .unwrap_or_else(|error| complain("warning", format!("cannot link the latest run: {error}")));
 
         let (target, context, project) = (self.target.clone(), self.context.clone(), self.project.clone());
         let setup = Setup { journal: journal.clone(), target, context, project, options };
-        shakedown_engine::run(setup, jobs, self.options.limits(&self.target), signal).await;
+        let reassure = async {
+            loop {
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                journal.with_run(|run| console.say_what_is_awaited(run));
+            }
+        };
+        tokio::select! { () = shakedown_engine::run(setup, jobs, self.options.limits(&self.target), signal) => {}, () = reassure => {} }
         // A shard's report does not compare it with the other shards of its own run.
         let sharded = journal.with_run(|run| run.info.shard.is_some());
         let history = if sharded {
@@ -81,7 +92,7 @@ impl Launch {
             key,
             existing: options.existing(),
             existing_bucket: options.bucket_name.clone(),
-            existing_cluster: options.cluster.clone(),
+            existing_cluster: options.cluster().cloned(),
             unique: None,
             suffix: options.stackname_suffix.clone(),
             keep_all: options.no_delete,
@@ -91,6 +102,9 @@ impl Launch {
             install: options.install(),
             external_arguments: options.forwarded(),
             suspensions: Suspensions::watch(),
+            show_output: None,
+            quarantine_patterns: self.settings.quarantine.iter().map(|entry| entry.matching.0.clone()).collect(),
+            resumption: Default::default(),
         })
     }
 
@@ -117,6 +131,8 @@ impl Launch {
         &self,
         file: JournalFile,
         Selected { cells, origin, .. }: Selected,
+        policy: RunPolicy,
+        console: Console,
         shown: &Path,
     ) -> Result<Arc<Journal>> {
         let cells = unsigned(cells)?;
@@ -132,8 +148,9 @@ impl Launch {
             shard,
             shard_group,
             rerun_of: origin.rerun_of,
+            policy,
         };
-        let (mut console, folder) = (Console::new(self.options.show_output, shown).into_listener(), shown.to_owned());
+        let (mut console, folder) = (console.into_listener(), shown.to_owned());
         let listener: Listener = Box::new(move |run, line| {
             console(run, line);
             if let Event::CellEnded { cell, .. } = line.event {
@@ -149,7 +166,7 @@ impl Launch {
         let runs = [(folder, run)];
         let (folder, run) = &runs[0];
         let status = publish(&runs, folder, history, shakedown_report::exit_status([run]));
-        say!("{}", shakedown_report::summary(run, folder));
+        say!("{}", shakedown_report::summary(run, folder, history));
         if self.options.wants_metrics() {
             self.send_metrics(run).await.unwrap_or_else(|refusal| complain("warning", refusal.message));
         }
@@ -159,9 +176,13 @@ impl Launch {
     async fn send_metrics(&self, run: &Run) -> Result<()> {
         let options = &self.options;
         let metrics = shakedown_report::metrics([run]).into_iter().map(|metric| Metric {
-            name: metric.name.into(),
+            name: metric.name,
             value: metric.value,
-            unit: if metric.is_percent { Unit::Percent } else { Unit::Count },
+            unit: match metric.kind {
+                MetricKind::Count => Unit::Count,
+                MetricKind::Percent => Unit::Percent,
+                MetricKind::Measured => Unit::None,
+            },
             dimension: metric.dimension.map(|(name, value)| (name.into(), value)),
         });
         let mut at = Timestamp::now();

@@ -5,6 +5,7 @@ mod execute;
 mod flags;
 mod kept;
 mod logs;
+mod policy;
 mod signals;
 
 use std::collections::BTreeMap;
@@ -26,7 +27,7 @@ use shakedown_scenario::Project;
 use shakedown_suite::{Cell, OfferedType, Offerings, Suite, Variants};
 use shakedown_target::{RunContext, Target};
 
-pub use self::kept::key_path;
+pub use self::kept::{KeptCell, StartAt, key_path};
 use crate::options::RunOptions;
 use crate::refusal::{Refusal, Result, complain};
 use crate::settings::Settings;
@@ -105,6 +106,9 @@ impl Launch {
         let settings = Settings::load()?;
         let kind = *options.target.get_or_insert(settings.target);
         options.refuse_foreign(kind, reserve_in)?;
+        if let Some(name) = options.cluster.as_ref().filter(|_| options.kept.is_none()) {
+            options.kept = KeptCell::by_cluster(name, options.output_dir());
+        }
         options.emulator_of =
             (kind == TargetKind::Emulated).then(|| kept::emulator_of(&options)).transpose()?.flatten();
         let now = Timestamp::now();
@@ -219,8 +223,8 @@ impl Launch {
             given: Given {
                 network: options.existing().contains_key(&StackKey::Vpc),
                 bucket: options.bucket_name.is_some() || options.existing().contains_key(&StackKey::Bucket),
-                key_pair: options.key_name.is_some() || options.cluster.is_some(),
-                cluster: options.cluster.is_some(),
+                key_pair: options.key_name.is_some() || options.cluster().is_some() || options.kept.is_some(),
+                cluster: options.cluster().is_some(),
                 stacks: options.existing().keys().map(ToString::to_string).collect(),
             },
             metrics_region: options.wants_metrics().then(|| options.metrics_region().into()),
@@ -244,7 +248,10 @@ impl Launch {
     pub fn jobs(&self, selected: &Selected, history: &History) -> Vec<Job> {
         let job = |cell: &Cell| match selected.scenarios.get(&cell.test) {
             Some(scenario) => {
-                Job::new(&self.project, cell.clone(), scenario.clone(), self.target.kind, history.duration(cell))
+                let mut job =
+                    Job::new(&self.project, cell.clone(), scenario.clone(), self.target.kind, history.duration(cell));
+                job.work.iter_mut().for_each(|work| work.baselines = history.baselines(cell));
+                job
             }
             None => Job {
                 cell: cell.clone(),

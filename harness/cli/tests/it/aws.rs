@@ -272,3 +272,13 @@ steps:
         site.project.program("grep").args(["-rlF", "--", secret.trim(), "reports", "tmp dir"]).output().unwrap();
     assert_eq!((found.status.code(), String::from_utf8_lossy(&found.stdout)), (Some(1), "".into()));
 }
+
+#[test]
+fn a_proxy_command_reaches_a_private_head_node_by_its_id() {
+    let site = Site::new();
+    let proxy = r#"echo %h >> "$PROJECT/asked"; exec bash -c "exec 3<>/dev/tcp/127.0.0.1/%p; cat <&3 & cat >&3""#;
+    site.project
+        .write("shakedown.toml", site.project.read("shakedown.toml") + &format!("ssh_proxy_command = '{proxy}'"));
+    site.run("cluster: {config: cluster.yaml, vars: {public: false}}\nsteps: [{run: 'true'}]", "").exits(0);
+    assert_eq!(site.project.read("asked").lines().next(), Some("i-head"));
+}

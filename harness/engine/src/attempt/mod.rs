@@ -21,6 +21,7 @@ use crate::engine::Engine;
 use crate::files::cannot_write;
 use crate::holds::Seats;
 use crate::job::Work;
+use crate::live_output::Following;
 use crate::options::Key;
 use crate::recorder::PRIVATE_FOLDER;
 use crate::time_limit::TimeLimit;
@@ -114,6 +115,21 @@ impl AttemptContext {
     /// How many instances of a type the cell says that it runs at once.
     pub fn peak(&self, instance_type: &str) -> Option<u32> {
         self.work.peak.as_ref()?.get(instance_type).copied()
+    }
+
+    pub fn baseline(&self, metric: &str, unit: &str) -> Option<f64> {
+        self.work.baselines.get(&(metric.into(), unit.into())).copied()
+    }
+
+    /// Shows the lines of a log until the result is dropped, if the user has asked for that.
+    pub fn show_output(&self, log: &Path, node: Option<&str>) -> Option<Following> {
+        let source = node.map_or(self.cell.id.clone(), |node| format!("{} on {node}", self.cell.id));
+        Some(self.engine.options.show_output.as_ref()?.follow(source, log))
+    }
+
+    /// What a scenario sees as `unique`.
+    pub fn unique(&self) -> &String {
+        self.engine.options.unique.as_ref().unwrap_or(&self.name)
     }
 
     pub fn secrets(&self) -> &Secrets {

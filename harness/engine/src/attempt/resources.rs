@@ -78,7 +78,9 @@ impl ParkingSlot {
 impl Parked {
     fn keep(self, recorder: &Recorder, cell: usize) {
         self.leases.iter().for_each(Lease::keep);
-        if !self.leases.is_empty() && self.kept != (Kept { attempt: self.kept.attempt, ..Kept::default() }) {
+        if (!self.leases.is_empty() || self.kept.progress.is_some())
+            && self.kept != (Kept { attempt: self.kept.attempt, ..Kept::default() })
+        {
             recorder.record(Event::CellKept { cell, kept: self.kept });
         }
     }

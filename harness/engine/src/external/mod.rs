@@ -58,7 +58,7 @@ pub(crate) async fn run(attempt: &AttemptContext, external: &External, set_up: &
     lease.created();
     attempt.activity.enter(Phase::Running);
     let mut step = StepRecord::start(attempt, external, &log);
-    let cancel = CancellationToken::new();
+    let (cancel, _shown) = (CancellationToken::new(), attempt.show_output(&log, None));
     // When a time limit or a signal drops this future, the command gets SIGINT and its grace before teardown.
     let _interrupt = cancel.clone().drop_guard();
     let (shell, secrets) = (attempt.shell.clone(), engine.context.secrets.clone());
@@ -125,6 +125,7 @@ impl Drop for StepRecord<'_> {
             millis: self.started.elapsed().as_millis() as u64,
             tries: 1,
             log: Some(self.log.clone()),
+            metrics: vec![],
         };
         self.attempt.engine.record(Event::StepEnded { cell: self.attempt.index, step });
     }

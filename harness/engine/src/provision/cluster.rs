@@ -67,6 +67,12 @@ impl<'a> CellCluster<'a> {
         Ok(&self.live()?.configuration)
     }
 
+    pub(super) fn set_configuration(&mut self, configuration: Configuration) {
+        if let Some(live) = &mut self.live {
+            live.configuration = configuration;
+        }
+    }
+
     /// `None` if the scenario does not wait for the outcome.
     pub(super) async fn create(
         &mut self,

@@ -80,11 +80,11 @@ impl<'a> Provisioner<'a> {
         }
         // Everything that can skip the cell is known before its first resource, the key pair, is made.
         self.names.set("key_name", "");
-        self.names.define(&scenario.vars)?;
+        self.define_vars()?;
         let plan = set_up::plan(attempt, &self.names, coverage)?;
         if scenario.needs.key_pair {
             self.names.set("key_name", self.key_name.insert(key_pair::name(attempt).await?).as_str());
-            self.names.define(&scenario.vars)?;
+            self.define_vars()?;
         }
         set_up::make(attempt, plan, &mut self.names, &mut self.made, coverage).await?;
         for (name, texts) in &scenario.nodes {
@@ -98,6 +98,32 @@ impl<'a> Provisioner<'a> {
             self.create_cluster(cluster, &self.scope(), coverage).await.map_err(|fault| fault.at(&cluster.location))?;
         }
         Ok(())
+    }
+
+    /// A kept cell keeps what it drew at random.
+    fn define_vars(&mut self) -> Result<()> {
+        let drawn = &self.attempt.engine.options.resumption.progress.drawn;
+        for (name, data) in &self.attempt.scenario.vars {
+            match drawn.get(name).filter(|_| data.is_drawn()) {
+                Some(value) => self.names.set(name, to_value(value)),
+                None => self.names.define_one(name, data)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes an update that a kept cluster has had for its last one.
+    pub async fn recall_update(&mut self, update: &ClusterUpdate, scope: &Scope) -> Result<()> {
+        if !update.expect_failure.is_expected() {
+            let configuration = self.updated(update, scope).await?;
+            self.cluster.set_configuration(configuration);
+        }
+        Ok(())
+    }
+
+    async fn updated(&mut self, update: &ClusterUpdate, scope: &Scope) -> Result<Configuration> {
+        let last = self.cluster.configuration()?.clone();
+        self.configure(update.config.as_deref().unwrap_or(&last.template), last.vars.clone(), &update.vars, scope).await
     }
 
     pub async fn create_cluster(&mut self, cluster: &Cluster, scope: &Scope, coverage: &mut Coverage) -> Result<()> {
@@ -119,9 +145,8 @@ impl<'a> Provisioner<'a> {
         scope: &Scope,
         coverage: &mut Coverage,
     ) -> Result<()> {
-        let (last, expected) = (self.cluster.configuration()?.clone(), Expected::new(&update.expect_failure, scope)?);
-        let template = update.config.as_deref().unwrap_or(&last.template);
-        let configuration = self.configure(template, last.vars.clone(), &update.vars, scope).await?;
+        let (expected, configuration) =
+            (Expected::new(&update.expect_failure, scope)?, self.updated(update, scope).await?);
         expected.judge_cluster(self.cluster.update(update, configuration).await?)?;
         coverage.await_reason(&update.expect_failure, Failing::Cluster);
         Ok(())

@@ -25,7 +25,7 @@ pub(super) async fn facts(attempt: &AttemptContext) -> Result<SiteFacts> {
     };
     let mut site = SiteFacts {
         az_id: attempt.zone.clone(),
-        unique: engine.options.unique.clone().unwrap_or_else(|| attempt.name.clone()),
+        unique: attempt.unique().clone(),
         tags: engine.context.tags(),
         ssh_user: cell.os.as_deref().and_then(|os| engine.project.facts.ssh_user(os)).map(str::to_owned),
         capacity_reservation_framework_placement_group: for_own_type(&seats.group_names()),

@@ -2,7 +2,7 @@
 
 use shakedown_input::Location;
 use shakedown_journal::{Cause, Fault};
-use shakedown_scenario::{Failing, Overlay, Scope, StackUpdate, Value};
+use shakedown_scenario::{Failing, Overlay, Scope, StackUpdate, Value, to_value};
 use shakedown_target::{Phase, Removal, Result, Subject};
 
 use super::Provisioner;
@@ -10,8 +10,10 @@ use super::declared::Deployer;
 use super::scenario_files::{FileUploader, locate};
 use super::set_up::is_given;
 use super::stack_info::{describe, save_events};
+use super::stacks;
 use crate::attempt::OwnStack;
 use crate::coverage::Coverage;
+use crate::options::StackKey;
 
 impl Provisioner<'_> {
     /// Uploads, as they are now, the files which this step reads and an earlier one may have made.
@@ -64,6 +66,13 @@ impl Provisioner<'_> {
             Deployer { attempt, name, scope, overlay: Some(overlay) }.update(before, update, &mut self.names).await?;
         coverage.await_reason(&update.expect_failure, Failing::Stack(name.into()));
         Ok(changes)
+    }
+
+    /// For a stack that a step of the kept cell made, unless a later one deleted it.
+    pub async fn adopt_stack(&mut self, name: &str) -> Result<()> {
+        let Some(made) = stacks::existing(self.attempt, &StackKey::Declared(name.into())).await? else { return Ok(()) };
+        self.names.set_key("stacks", name, to_value(&*made.outputs));
+        describe(self.attempt, &mut self.names, name, &made.name).await
     }
 
     pub async fn delete_stack(&self, name: &str) -> Result<()> {

@@ -21,7 +21,8 @@ const REBOOT_WITHIN: Duration = Duration::from_secs(600);
 impl StepRunner<'_> {
     pub(super) async fn try_once(&mut self, step: &Located<Step>, frame: &mut Frame) -> Result<()> {
         let (view, declared) = (self.view(frame), step.declare());
-        self.coverage.ran_a_step |= declared.is_a_check || !step.expect.is_empty();
+        self.coverage.ran_a_step |=
+            declared.is_a_check || !step.expect.is_empty() || step.metrics.values().any(|it| it.is_judged());
         if declared.gives != Gives::LastOutput {
             frame.scope.forget_output();
         }
@@ -36,7 +37,14 @@ impl StepRunner<'_> {
         }
         // A command has been judged once for each of its nodes.
         if declared.gives != Gives::CommandOutput {
-            frame.scope.add(&judge(step, self.view(frame), self.attempt.secrets(), &mut self.coverage)?);
+            let view = self.view(frame);
+            let judged = judge(step, view.clone(), self.attempt.secrets(), &mut self.coverage).map_err(|mut fault| {
+                let read =
+                    ["stdout", "stderr"].into_iter().filter(|name| step.expect.iter().any(|it| it.reads(&[name])));
+                fault.more.output = read.filter_map(|name| Some(view.get(name)?.as_str()?.into())).collect();
+                fault
+            });
+            frame.scope.add(&judged?);
         }
         Ok(())
     }
@@ -127,7 +135,7 @@ impl StepRunner<'_> {
         view: &Scope,
     ) -> Result<Traced> {
         let file = self.attempt.scenario.step_file(name);
-        let mut frame = Frame { scope: Scope::default(), node: caller.node.clone(), env: caller.env.clone() };
+        let mut frame = Frame { scope: Scope::default(), ..caller.clone() };
         for (key, default) in &file.parameters {
             let (data, value) = match with.get(key) {
                 Some(given) => (given, given.evaluate(view)),

@@ -53,6 +53,8 @@ impl CommandStep<'_> {
                 command.log.set_extension(format!("{}.log", node.name));
             }
             async move {
+                let _shown =
+                    attempt.show_output(&command.log, node.as_ref().filter(|_| several).map(|it| it.name.as_str()));
                 let run = attempt.shell.run(node.as_ref(), &command);
                 let output = if let Some(node) = &node { attempt.activity.on_node(node, run).await } else { run.await };
                 (output, node)
@@ -76,7 +78,8 @@ impl CommandStep<'_> {
                 }
                 let judged = judge_output(step, script, &output, names.over(&view), secrets, coverage);
                 let judged = if node.is_none() { unless_the_runner_fell_short(judged, step, &output) } else { judged };
-                judged.map_err(|fault| {
+                judged.map_err(|mut fault| {
+                    fault.more.output = vec![output.stdout.shown().into(), output.stderr.shown().into()];
                     fault.detail(format!("on {name}, which exited {}", output.exit_code)).detail(shown)
                 })
             });

@@ -11,4 +11,6 @@ pub(crate) struct Frame {
     pub scope: Scope,
     pub node: Option<String>,
     pub env: BTreeMap<String, String>,
+    /// The items of the loops around the steps, outermost first.
+    pub items: Vec<String>,
 }

@@ -30,9 +30,12 @@ pub(super) async fn request(
     let silent = || Phase::Connecting.fault(Problem::TimeLimit, format!("{line} had no answer in time"));
     let response = timeout(limit.length, attempt.target().runner.http(&request)).await;
     let response = response.map_err(|_| limit.lost_to_suspension().unwrap_or_else(silent))??;
-    append(&recorder.step_log()?, &secrets.redact(&format!("{line}\n{}\n{}\n", response.status, response.body)))?;
+    let log = recorder.step_log()?;
+    let _shown = attempt.show_output(&log, None);
+    append(&log, &secrets.redact(&format!("{line}\n{}\n{}\n", response.status, response.body)))?;
     if !(200..300).contains(&response.status) && !step.expect.iter().any(|it| it.reads(&["result", "status"])) {
-        let fault = Phase::Running.fault(Problem::WrongAnswer, format!("{line} answered {}", response.status));
+        let mut fault = Phase::Running.fault(Problem::WrongAnswer, format!("{line} answered {}", response.status));
+        fault.more.output = vec![response.body.clone()];
         return Err(fault.detail(tail("the body", &response.body, secrets)));
     }
     Ok(to_value(response))

@@ -2,12 +2,15 @@
 
 mod actions;
 mod command;
+mod failures;
 mod frame;
 mod http;
 mod judge;
+mod metrics;
 mod nodes;
 mod reboot;
 mod recorder;
+mod resume;
 mod workspace;
 
 use std::time::Duration;
@@ -16,7 +19,7 @@ use futures::future::BoxFuture;
 use shakedown_input::{Located, Period};
 use shakedown_journal::{Cause, Fault, Outcome, StepStatus};
 use shakedown_scenario::{Action, Repeat, Scope, Step, Value};
-use shakedown_target::{FailedStep, Phase, Problem, Result, Shortage};
+use shakedown_target::{FailedStep, Phase, Problem, Result};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 pub(crate) use self::frame::Frame;
@@ -41,6 +44,8 @@ pub(crate) struct StepRunner<'a> {
     has_begun: bool,
     /// What the last action did, should the attempt fail at it.
     last_step: FailedStep,
+    /// Those after which the steps went on.
+    failures: Vec<Fault>,
 }
 
 impl<'a> StepRunner<'a> {
@@ -53,6 +58,7 @@ impl<'a> StepRunner<'a> {
             coverage: Coverage::new(attempt.target().kind, attempt.engine.project.cluster_format),
             has_begun: false,
             last_step: FailedStep::default(),
+            failures: vec![],
         }
     }
 
@@ -103,12 +109,6 @@ impl<'a> StepRunner<'a> {
         self.workspace.release_undos();
     }
 
-    /// The lack of capacity that kept away the nodes which the last step waited for.
-    pub async fn shortage_at_last_step(&mut self, timed_out: bool) -> Option<Shortage> {
-        self.last_step.waited |= timed_out;
-        self.provisioner.cluster.shortage(&self.last_step).await
-    }
-
     /// The fault for a time limit that struck. It takes the blame of whatever it cut short.
     pub async fn timed_out(&self, limit: &TimeLimit, summary: String) -> Fault {
         let AttemptContext { activity, region, engine, .. } = self.attempt;
@@ -156,7 +156,10 @@ impl<'a> StepRunner<'a> {
             }
             return Ok(());
         }
-        let Some((item, list)) = &step.each else { return self.for_item(step, frame, None).await };
+        let Some((item, list)) = &step.each else {
+            let result = self.for_item(step, frame, None).await;
+            return self.go_on_if_allowed(step, result).await;
+        };
         let items = list.evaluate(&view).items().map_err(cannot_evaluate(list, list))?;
         if items.is_empty() {
             let summary = format!("`{list}` is empty, so the step would check nothing");
@@ -167,11 +170,15 @@ impl<'a> StepRunner<'a> {
         for traced in items {
             let value = traced.value.clone();
             frame.scope.bind(item, traced);
-            result = self.for_item(step, frame, Some(&value)).await.map_err(|fault| {
-                let shown = self.attempt.secrets().redact(&value.to_string());
-                let shown: String = shown.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(100).collect();
-                Fault { summary: format!("{} (for {item} = {shown})", fault.summary), ..fault }
-            });
+            let shown = self.attempt.secrets().redact(&value.to_string());
+            let shown: String = shown.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(100).collect();
+            let of_item = |fault: &mut Fault| fault.summary += &format!(" (for {item} = {shown})");
+            let earlier = self.failures.len();
+            frame.items.push(shown.clone());
+            result = self.for_item(step, frame, Some(&value)).await;
+            frame.items.pop();
+            self.failures[earlier..].iter_mut().chain(result.as_mut().err()).for_each(of_item);
+            result = self.go_on_if_allowed(step, result).await;
             if result.is_err() {
                 break;
             }
@@ -185,12 +192,9 @@ impl<'a> StepRunner<'a> {
         let view = self.view(frame);
         let name = match (&step.name, item) {
             (Some(name), _) if name.as_literal().is_none() => render(name, &view)?,
-            (name, item) => {
-                let name = name.as_ref().map_or_else(|| step.declare().label, ToString::to_string);
-                item.map_or(name.clone(), |item| format!("{name} ({item})"))
-            }
+            (_, item) => item.map_or_else(|| step.title(), |item| format!("{} ({item})", step.title())),
         };
-        let outer = (frame.node.clone(), frame.env.clone());
+        let (outer, failures) = ((frame.node.clone(), frame.env.clone(), frame.items.clone()), self.failures.len());
         let depth = self.recorder.open_step(name.clone(), step);
         let result = async {
             if let Some(node) = &step.node {
@@ -214,9 +218,14 @@ impl<'a> StepRunner<'a> {
             }
         };
         let result = result.await;
-        (frame.node, frame.env) = outer;
+        (frame.node, frame.env, frame.items) = outer;
         self.recorder.close_steps(depth + 1);
-        self.recorder.close_step(if result.is_ok() { StepStatus::Passed } else { StepStatus::Failed });
+        let result = result.and_then(|()| self.measure(step, frame));
+        self.recorder.close_step(if result.is_ok() && self.failures.len() == failures {
+            StepStatus::Passed
+        } else {
+            StepStatus::Failed
+        });
         result
     }
 
@@ -238,6 +247,7 @@ impl<'a> StepRunner<'a> {
             self.recorder.begin_try(&mark, tries);
             // Each try starts from the same captures, so that one which adds to a list adds once.
             frame.clone_from(&before);
+            let failures = self.failures.len();
             let result = match until_it_passes {
                 true => match timeout_at(window.end().max(begun) + OVERTIME, self.try_once(step, frame)).await {
                     Ok(result) => result,
@@ -248,6 +258,7 @@ impl<'a> StepRunner<'a> {
                 false => self.try_once(step, frame).await,
             };
             self.recorder.close_steps(mark.depth);
+            let result = self.with_failures_since(failures, result.err()).map_or(Ok(()), Err);
             let counted = |fault: Fault| {
                 let elapsed = Period(Duration::from_secs(window.started.elapsed().as_secs()));
                 fault.detail(format!("tries: {tries} in {elapsed}"))

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use shakedown_input::Located;
-use shakedown_journal::{Event, Fault, Step as Record, StepStatus};
+use shakedown_journal::{Event, Fault, Measurement, Step as Record, StepStatus};
 use shakedown_scenario::{Repeat, Step};
 use shakedown_target::Result;
 use tokio::time::Instant;
@@ -19,6 +20,7 @@ pub(super) struct StepRecorder<'a> {
     /// Steps inside one that may be tried again wait here, so that only the last try's are journalled.
     ended: Vec<Record>,
     numbered: usize,
+    metric_names: IndexSet<String>,
 }
 
 struct Open {
@@ -36,21 +38,28 @@ struct Open {
 pub(super) struct Mark {
     pub depth: usize,
     ended: usize,
+    metric_names: usize,
     numbered: usize,
 }
 
 impl<'a> StepRecorder<'a> {
     pub fn new(attempt: &'a AttemptContext) -> Self {
-        Self { attempt, open: vec![], ended: vec![], numbered: 0 }
+        Self { attempt, open: vec![], ended: vec![], numbered: 0, metric_names: IndexSet::new() }
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { depth: self.open.len(), ended: self.ended.len(), numbered: self.numbered }
+        Mark {
+            depth: self.open.len(),
+            ended: self.ended.len(),
+            numbered: self.numbered,
+            metric_names: self.metric_names.len(),
+        }
     }
 
     pub fn begin_try(&mut self, mark: &Mark, tries: u32) {
         self.ended.truncate(mark.ended);
         self.numbered = mark.numbered;
+        self.metric_names.truncate(mark.metric_names);
         if let Some(open) = self.open.last_mut() {
             (open.record.tries, open.try_began) = (tries, Some(Instant::now()));
         }
@@ -91,6 +100,7 @@ impl<'a> StepRecorder<'a> {
             millis: 0,
             tries: 1,
             log: None,
+            metrics: vec![],
         };
         self.numbered += 1;
         let repeats = !matches!(step.repeat, Repeat::Once);
@@ -119,6 +129,19 @@ impl<'a> StepRecorder<'a> {
     pub fn close_steps(&mut self, depth: usize) {
         while self.open.len() > depth {
             self.close_step(StepStatus::Failed);
+        }
+    }
+
+    /// A name that comes again, as in a step file that is used twice, gains `#2`.
+    pub fn new_metric_name(&mut self, name: String) -> String {
+        let mut names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}#{number}")));
+        names.find(|name| self.metric_names.insert(name.clone())).expect("there is no last number")
+    }
+
+    /// For the innermost step.
+    pub fn add_metric(&mut self, measurement: Measurement) {
+        if let Some(open) = self.open.last_mut() {
+            open.record.metrics.push(measurement);
         }
     }
 

@@ -11,6 +11,8 @@ use crate::attempt::AttemptContext;
 use crate::files::{cannot_write, copy_folder};
 use crate::leases::Lease;
 
+const FILES: &str = "files";
+
 pub(super) struct Workspace<'a> {
     attempt: &'a AttemptContext,
     folder: Option<PathBuf>,
@@ -28,7 +30,11 @@ impl<'a> Workspace<'a> {
         if let Some(folder) = &self.folder {
             return Ok(folder.clone());
         }
-        let copy = self.attempt.private_folder("files")?;
+        let copy = self.attempt.private_folder(FILES)?;
+        let kept = self.attempt.engine.options.resumption.folder.as_ref().map(|folder| folder.join(FILES));
+        if let Some(kept) = kept.filter(|kept| kept.exists()) {
+            copy_folder(&kept, &copy).map_err(cannot_write(&copy))?;
+        }
         copy_folder(&self.attempt.scenario.folder, &copy).map_err(cannot_write(&copy))?;
         Ok(self.folder.insert(copy).clone())
     }

@@ -150,6 +150,7 @@ impl Plan {
             shard: None,
             shard_group: None,
             rerun_of: None,
+            policy: Default::default(),
         };
         let jobs = self.cells.iter().enumerate().map(job).collect_vec();
         let cells = jobs.iter().map(|job| job.cell.clone()).collect();

@@ -158,3 +158,17 @@ fn a_comment_may_touch_a_bracket_or_a_quote_as_in_pyyaml() {
     let root = yaml::parse("é: [a]# one\nb: 'x]#y'# two\nc: d#e", "f").unwrap();
     assert_eq!(root.to_json(), json!({"é": ["a"], "b": "x]#y", "c": "d#e"}));
 }
+
+#[test]
+fn a_tree_that_is_written_again_reads_as_before() {
+    let outcome = TestRunner::deterministic().run(&values(), |value| {
+        let text = format!("tagged: !Sub |\n  a ${{B}}\n  c\nlist: !If [a, 15.10, !Ref b]\nvalue: {value}");
+        let Ok(tree) = yaml::parse(&text, "t.yaml") else { return Err(TestCaseError::reject("not YAML")) };
+        prop_assert_eq!(
+            yaml::parse(&yaml::tree_to_string(&tree), "t.yaml").unwrap().to_json_as_typed(),
+            tree.to_json_as_typed()
+        );
+        Ok(())
+    });
+    outcome.unwrap();
+}

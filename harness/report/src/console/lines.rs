@@ -5,15 +5,11 @@ use std::time::Duration;
 
 use shakedown_journal::{Event, Outcome, Resource, ResourceId, Run, Site, Step, StepStatus};
 
-use crate::logs;
 use crate::report::{Entry, caveat};
 use crate::text::{count, explain, indent, span};
 
-/// Of one step's log. The rest is in its file.
-const MOST_OUTPUT: u64 = 1 << 20;
-
 /// Nothing for a line that is not worth a reader's attention.
-pub(super) fn describe(run: &Run, event: &Event, folder: &Path, show_output: bool) -> Option<String> {
+pub(super) fn describe(run: &Run, event: &Event, shows_steps: bool) -> Option<String> {
     let id = |cell: &usize| run.cells.get(*cell).map(|record| &record.cell.id);
     let resource = |id: &ResourceId| run.resources.get(*id).map(|record| &record.resource);
     // A cell's own stacks are part of that cell's story.
@@ -31,8 +27,8 @@ pub(super) fn describe(run: &Run, event: &Event, folder: &Path, show_output: boo
             }
             _ => ("start", format!("{}{}", id(cell)?, seat(site))),
         },
-        Event::StepEnded { cell, step } if show_output => ("step", format!("{}: {}", id(cell)?, output(step, folder))),
-        Event::CellEnded { cell, .. } => verdict(&Entry::new(folder, run, run.cells.get(*cell)?)),
+        Event::StepEnded { cell, step } if shows_steps => ("step", format!("{}: {}", id(cell)?, ended(step))),
+        Event::CellEnded { cell, .. } => verdict(&Entry::new(Path::new(""), run, run.cells.get(*cell)?)),
         Event::CellKept { cell, .. } => ("kept", id(cell)?.clone()),
         Event::Note { cell: Some(cell), message } => ("note", format!("{}: {message}", id(cell)?)),
         Event::Note { cell: None, message } => ("note", message.clone()),
@@ -69,6 +65,10 @@ fn verdict(entry: &Entry) -> (&'static str, String) {
     if entry.skipped_steps() > 0 {
         text += &format!(", {} skipped", count(entry.skipped_steps(), "step"));
     }
+    if entry.is_partial() && entry.is_green() {
+        text += ", partial";
+    }
+    text.extend(entry.ticket().map(|ticket| format!(", under {ticket}")));
     match &entry.fault {
         Some(fault) if entry.is_red() => text += &format!("\n{}", explain(fault)),
         Some(fault) => text += &format!("\n{fault}"),
@@ -80,17 +80,19 @@ fn verdict(entry: &Entry) -> (&'static str, String) {
         Outcome::Failed => "FAILED",
         Outcome::Error => "ERROR",
         Outcome::Skipped => "skipped",
+        Outcome::Quarantined => "quarantined",
+        Outcome::Running => "running",
     };
     (word, text)
 }
 
-fn output(step: &Step, folder: &Path) -> String {
+fn ended(step: &Step) -> String {
     let time = span(Duration::from_millis(step.millis));
     let ending = match step.status {
         StepStatus::Passed => format!("passed in {time}"),
         StepStatus::Failed => format!("failed in {time}"),
         StepStatus::Skipped => "skipped".to_owned(),
     };
-    let log = step.log.as_ref().and_then(|log| logs::tail(folder, log, MOST_OUTPUT));
-    format!("{} ({ending})\n{}", step.name, log.unwrap_or_default())
+    let metrics = step.metrics.iter().map(|it| format!("\n{} = {}", it.name, it.show(it.value)));
+    format!("{} ({ending}){}", step.name, metrics.collect::<String>())
 }

@@ -2,6 +2,7 @@
 
 mod digest;
 mod past;
+mod series;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -16,9 +17,9 @@ use shakedown_journal::{Outcome, Run, TargetKind};
 use shakedown_suite::Cell;
 
 pub(crate) use self::digest::{Digest, FILE_NAME};
-use self::past::TestPast;
+use self::past::{CellPast, TestPast};
 use crate::counts::Counts;
-use crate::groups::signature;
+use crate::groups::signature_with_output;
 use crate::report::Entry;
 
 /// How much a run reads before it starts: five months of nights with 1,000 cells each.
@@ -50,18 +51,51 @@ pub enum Trend<'a> {
 #[derive(Debug, Serialize)]
 pub struct TestHistory<'a> {
     pub test: &'a str,
+    /// Its id, if this is the history of one cell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cell: Option<String>,
     pub runs: usize,
     pub cells: Counts,
     /// In percent of the cells that passed or failed. Errors and skips say nothing about the product.
     pub pass_rate: Option<f64>,
-    /// The percentage of the same cells that passed only on a retry.
+    /// The percentage of the same cells that passed only on a retry, or that came and went between runs.
     pub flakiness: Option<f64>,
     /// The median of its latest cells.
     pub seconds: Option<f64>,
     pub first_failure: Option<&'a PastRun>,
-    /// Every run that tested it from this one on has had a failure.
+    /// One of its cells has failed in every run that tested it from this one on.
     pub failing_since: Option<&'a PastRun>,
+    /// The ids of the cells that have failed more than once, and never passed.
+    pub always_failing: Vec<String>,
+    pub metrics: Vec<MetricHistory<'a>>,
 }
+
+impl TestHistory<'_> {
+    pub fn name(&self) -> &str {
+        self.cell.as_deref().unwrap_or(self.test)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct MetricHistory<'a> {
+    pub cell: String,
+    pub name: &'a str,
+    pub unit: &'a str,
+    pub baseline: Option<f64>,
+    /// Oldest first.
+    pub values: Vec<PastValue<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PastValue<'a> {
+    pub run: &'a PastRun,
+    pub value: f64,
+    /// Whether its cell did.
+    pub passed: bool,
+}
+
+/// By a metric's name and unit.
+pub type Baselines = BTreeMap<(String, String), f64>;
 
 impl History {
     /// The latest runs in `reports`, or those before the run with the id `before`, without that run's other shards.
@@ -107,11 +141,11 @@ impl History {
         for digest in digests {
             runs.entry(digest.whole_run().to_owned()).or_default().push(digest);
         }
-        for Digest { id, started, tests, .. } in
+        for Digest { id, started, tests, accepts_metrics, .. } in
             runs.into_values().filter_map(|shards| shards.into_iter().reduce(Digest::join))
         {
             for (test, samples) in tests {
-                history.tests.entry(test).or_default().add(history.runs.len(), samples);
+                history.tests.entry(test).or_default().add(history.runs.len(), samples, accepts_metrics);
             }
             history.runs.push(PastRun { id, started });
         }
@@ -138,34 +172,81 @@ impl History {
         let (test, label) = key(&entry.record.cell);
         let past = self.tests.get(&test);
         match entry.outcome {
-            _ if self.runs.is_empty() => None,
-            Outcome::Passed => past?.was_failing(label).then_some(Trend::Fixed),
+            _ if self.runs.is_empty() || !entry.has_run() => None,
+            Outcome::Passed => {
+                past?.cells.get(label)?.failing_since.filter(|_| !entry.is_partial()).map(|_| Trend::Fixed)
+            }
             Outcome::Failed | Outcome::Error => {
-                let signature = signature(entry.fault.as_ref()?);
+                let signature = signature_with_output(entry.fault.as_ref()?);
                 let since = past.and_then(|past| past.since(label, &signature));
                 Some(since.map_or(Trend::New, |run| Trend::Known(&self.runs[run])))
             }
-            Outcome::Flaky | Outcome::Skipped => None,
+            Outcome::Flaky | Outcome::Skipped | Outcome::Quarantined | Outcome::Running => None,
         }
+    }
+
+    pub fn baselines(&self, cell: &Cell) -> Baselines {
+        self.metrics(cell).filter_map(|it| Some(((it.name.into(), it.unit.into()), it.baseline?))).collect()
+    }
+
+    pub(crate) fn metrics(&self, cell: &Cell) -> impl Iterator<Item = MetricHistory<'_>> {
+        let (test, label) = key(cell);
+        let past = self.tests.get(&test).and_then(|past| past.cells.get(label));
+        past.into_iter().flat_map(|past| self.metrics_of(cell.id.clone(), past))
+    }
+
+    fn metrics_of<'a>(&'a self, id: String, past: &'a CellPast) -> impl Iterator<Item = MetricHistory<'a>> {
+        past.metrics.iter().map(move |((name, unit), series)| {
+            let values =
+                series.points.iter().map(|&(run, value, passed)| PastValue { run: &self.runs[run], value, passed });
+            MetricHistory { cell: id.clone(), name, unit, baseline: series.baseline(), values: values.collect() }
+        })
     }
 
     /// By name.
     pub fn tests(&self) -> impl Iterator<Item = TestHistory<'_>> {
-        self.tests.iter().map(|(test, past)| {
-            let Counts { passed, flaky, failed, .. } = past.counts;
-            let tested = passed + flaky + failed;
-            let percent = |cells: usize| (tested > 0).then(|| 100.0 * cells as f64 / tested as f64);
-            TestHistory {
-                test,
-                runs: past.runs,
-                cells: past.counts,
-                pass_rate: percent(passed + flaky),
-                flakiness: percent(flaky),
-                seconds: past.duration(None).map(|duration| duration.as_secs_f64()),
-                first_failure: past.first_failure.map(|run| &self.runs[run]),
-                failing_since: past.failing_since.map(|run| &self.runs[run]),
-            }
+        self.tests.iter().map(|(test, past)| self.sum_up(test, past, past.cells.iter().collect()))
+    }
+
+    /// By id.
+    pub fn cells(&self) -> impl Iterator<Item = TestHistory<'_>> {
+        self.tests.iter().flat_map(move |(test, past)| {
+            past.cells.iter().map(move |(label, cell)| TestHistory {
+                cell: Some(format!("{test}{label}")),
+                runs: cell.counts.total(),
+                seconds: cell.duration().map(|duration| duration.as_secs_f64()),
+                ..self.sum_up(test, past, vec![(label, cell)])
+            })
         })
+    }
+
+    fn sum_up<'a>(&'a self, test: &'a str, past: &TestPast, cells: Vec<(&String, &'a CellPast)>) -> TestHistory<'a> {
+        let sum = |of: fn(&CellPast) -> usize| cells.iter().map(|(_, cell)| of(cell)).sum::<usize>();
+        let counts = Counts {
+            passed: sum(|it| it.counts.passed),
+            flaky: sum(|it| it.counts.flaky),
+            failed: sum(|it| it.counts.failed),
+            error: sum(|it| it.counts.error),
+            skipped: sum(|it| it.counts.skipped),
+            ..Counts::default()
+        };
+        let tested = counts.passed + counts.flaky + counts.failed;
+        let percent = |cells: usize| (tested > 0).then(|| 100.0 * cells.min(tested) as f64 / tested as f64);
+        let current = || cells.iter().filter(|(_, cell)| past.is_current(cell));
+        let never_passed = current().filter(|(_, it)| it.counts.failed > 1 && it.counts.passed + it.counts.flaky == 0);
+        TestHistory {
+            test,
+            cell: None,
+            runs: past.runs,
+            cells: counts,
+            pass_rate: percent(counts.passed + counts.flaky),
+            flakiness: percent(counts.flaky + sum(|it| it.swings)),
+            seconds: past.duration(None).map(|duration| duration.as_secs_f64()),
+            first_failure: cells.iter().filter_map(|(_, cell)| cell.first_failure).min().map(|run| &self.runs[run]),
+            failing_since: current().filter_map(|(_, cell)| cell.failing_since).min().map(|run| &self.runs[run]),
+            always_failing: never_passed.map(|(label, _)| format!("{test}{label}")).collect(),
+            metrics: cells.iter().flat_map(|(label, cell)| self.metrics_of(format!("{test}{label}"), cell)).collect(),
+        }
     }
 }
 

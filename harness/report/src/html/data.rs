@@ -1,14 +1,14 @@
 //! What the page is told. `page/data.d.ts` describes the same shapes to its scripts.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
-use shakedown_journal::{Attempt, Fate, Outcome, Resource, StepStatus, TargetKind};
+use shakedown_journal::{Attempt, Ending, Fate, Measurement, Outcome, Resource, StepStatus, TargetKind};
 
 use crate::groups::{Group, blame, cause_name, groups};
 use crate::report::{DIMENSIONS, Entry, Report, between};
@@ -21,6 +21,7 @@ use crate::{History, Trend, commands, logs};
 const TAILED_IN_GROUP: usize = 10;
 const TAILED_IN_ALL: usize = 300;
 const TAIL_BYTES: u64 = 4 << 10;
+const PLOTTED_RUNS: usize = 30;
 const FAULT_BYTES: usize = 16 << 10;
 
 /// A position in `Page::texts`. The cells of a test repeat their steps' names.
@@ -40,22 +41,21 @@ pub(super) struct Page<'a> {
     earlier_runs: usize,
     caveats: Vec<String>,
     gaps: Vec<String>,
+    expired: Vec<String>,
     leaks: Vec<String>,
     clean: Vec<String>,
     notes: Vec<Cow<'a, str>>,
     dimensions: IndexSet<&'a str>,
     groups: Vec<PageGroup>,
     cells: Vec<PageCell<'a>>,
-    resources: Vec<PageResource>,
-    usage: BTreeMap<&'a str, (Hours, f64)>,
+    resources: Vec<PageResource<'a>>,
+    prices: BTreeMap<&'a str, f64>,
     texts: IndexSet<String>,
 }
 
 #[derive(Serialize)]
 struct PageGroup {
     outcome: Outcome,
-    cause: &'static str,
-    blame: &'static str,
     summary: String,
     shared: Option<String>,
     cells: Vec<usize>,
@@ -71,9 +71,23 @@ struct PageCell<'a> {
     trend: Option<&'static str>,
     since: Option<Timestamp>,
     fault: Option<Text>,
+    /// Where to look first, and the cause.
+    blame: Option<[&'static str; 2]>,
+    owner: Option<&'a str>,
+    ticket: Option<String>,
+    is_partial: bool,
+    hours: BTreeMap<&'a str, Hours>,
+    metrics: Vec<PageMetric<'a>>,
     commands: Vec<String>,
     notes: Vec<Cow<'a, str>>,
     attempts: Vec<PageAttempt<'a>>,
+}
+
+#[derive(Serialize)]
+struct PageMetric<'a> {
+    now: &'a Measurement,
+    /// The start of each earlier run, the value, and whether the cell passed.
+    past: Vec<(Timestamp, f64, bool)>,
 }
 
 #[derive(Serialize)]
@@ -94,9 +108,11 @@ struct PageAttempt<'a> {
 type PageStep = (Text, Text, u8, StepStatus, u64, u32, Option<Text>);
 
 #[derive(Serialize)]
-struct PageResource {
+struct PageResource<'a> {
     name: String,
-    is_reservation: bool,
+    region: &'a str,
+    /// For a reservation.
+    held: Option<(&'a str, Hours)>,
     cell: Option<usize>,
     /// When it was asked for, ready, being removed, and gone.
     times: [Seconds; 4],
@@ -111,9 +127,7 @@ pub(super) fn page<'a>(report: &'a Report<'a>, history: &History, into: &Path) -
     let tailed: HashSet<_> = tailed.take(TAILED_IN_ALL).filter_map(position).collect();
     let group = |group: &Group| PageGroup {
         outcome: group.outcome,
-        cause: cause_name(group.fault.cause),
-        blame: blame(group.fault.cause),
-        summary: one_line(&clip(&group.fault.summary, 500)),
+        summary: one_line(&clip(&group.title(), 500)),
         shared: group.shared.clone(),
         cells: group.entries.iter().filter_map(position).collect(),
     };
@@ -135,13 +149,14 @@ pub(super) fn page<'a>(report: &'a Report<'a>, history: &History, into: &Path) -
         earlier_runs: history.runs().len(),
         caveats: caveats(report),
         gaps: report.gaps.clone(),
+        expired: report.expired.clone(),
         leaks: report.leaks().map(|(resource, why, _)| one_line(&format!("{resource}: {why}"))).collect(),
         clean: report.clean_commands(),
         notes: report.notes().map(plain).collect(),
         groups: groups.iter().map(group).collect(),
-        cells: cells.map(|(at, entry)| builder.cell(entry, history.trend_of(entry), tailed.contains(&at))).collect(),
+        cells: cells.map(|(at, entry)| builder.cell(entry, history, tailed.contains(&at))).collect(),
         resources: builder.resources(report),
-        usage: usage::by_type(report).into_iter().map(|(name, hours)| (name, (hours, hours.total()))).collect(),
+        prices: usage::prices(report),
         dimensions: builder.dimensions,
         texts: builder.texts,
     }
@@ -165,8 +180,19 @@ impl<'a> Builder<'a> {
         between(self.started, at).as_millis() as f64 / 1000.0
     }
 
-    fn cell(&mut self, entry: &Entry<'a>, trend: Option<Trend>, tailed: bool) -> PageCell<'a> {
-        let record = entry.record;
+    fn cell(&mut self, entry: &Entry<'a>, history: &History, tailed: bool) -> PageCell<'a> {
+        let (record, trend) = (entry.record, history.trend_of(entry));
+        let earlier = entry.metrics().take(1).flat_map(|_| history.metrics(&record.cell)).collect_vec();
+        let metric = |now: &'a Measurement| {
+            let series =
+                earlier.iter().filter(|it| it.name == now.name && it.unit == now.unit).flat_map(|it| &it.values);
+            PageMetric {
+                now,
+                past: series.tail(PLOTTED_RUNS).map(|it| (it.run.started, it.value, it.passed)).collect(),
+            }
+        };
+        let attempts =
+            entry.in_all_runs().flat_map(|it| (1..).zip(&it.record.attempts).map(move |attempt| (it, attempt)));
         PageCell {
             id: entry.id(),
             test: self.text(&record.cell.test.to_string()),
@@ -183,9 +209,15 @@ impl<'a> Builder<'a> {
             }),
             since: if let Some(Trend::Known(run)) = trend { Some(run.started) } else { None },
             fault: entry.fault.as_ref().map(|fault| self.text(&clip(&explain(fault), FAULT_BYTES))),
+            blame: entry.fault.as_ref().map(|fault| [blame(fault.cause), cause_name(fault.cause)]),
+            owner: record.owner.as_deref(),
+            ticket: entry.ticket().map(one_line),
+            is_partial: entry.is_partial(),
+            hours: usage::of_cell(entry),
+            metrics: entry.metrics().map(metric).collect(),
             commands: [entry.rerun()].into_iter().chain(commands::revisit(entry.folder, record)).collect(),
             notes: record.notes.iter().map(|note| plain(note)).collect(),
-            attempts: (1..).zip(&record.attempts).map(|(n, attempt)| self.attempt(entry, n, attempt, tailed)).collect(),
+            attempts: attempts.map(|(entry, (number, attempt))| self.attempt(entry, number, attempt, tailed)).collect(),
         }
     }
 
@@ -197,6 +229,7 @@ impl<'a> Builder<'a> {
         let outcome = match (&attempt.fault, attempt.ended) {
             (Some(fault), _) => fault.outcome(),
             (None, Some(_)) => Outcome::Passed,
+            (None, None) if entry.outcome == Outcome::Running => Outcome::Running,
             (None, None) => Outcome::Error,
         };
         let tail = |log| Some((logs::tail(entry.folder, log, TAIL_BYTES)?, log));
@@ -219,33 +252,33 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn resources(&self, report: &Report) -> Vec<PageResource> {
+    fn resources(&self, report: &Report<'a>) -> Vec<PageResource<'a>> {
         let mut resources = vec![];
-        let mut first_cell = 0;
-        for (_, run) in &report.runs {
+        let positions: HashMap<_, _> = report.entries.iter().map(Entry::id).zip(0..).collect();
+        for &(_, run) in &report.runs {
             for record in &run.resources {
-                let is_reservation = match record.resource {
-                    // A zone that had no capacity held nothing.
-                    Resource::Reservation { .. } if record.created.is_some() => true,
-                    Resource::Stack { .. } | Resource::Cluster { .. } => false,
-                    _ => continue,
-                };
+                // A reservation in a zone that had no capacity held nothing.
+                let held = usage::of_reservation(record, run);
+                if held.is_none() && !matches!(record.resource, Resource::Stack { .. } | Resource::Cluster { .. }) {
+                    continue;
+                }
                 let end = usage::end_of(record, run);
                 let removing = record.removing.unwrap_or(end);
                 resources.push(PageResource {
                     name: record.resource.to_string(),
-                    is_reservation,
-                    cell: record.cell.map(|cell| first_cell + cell),
+                    region: record.resource.region(),
+                    held,
+                    cell: record.cell.map(|cell| positions[run.cells[cell].cell.id.as_str()]),
                     times: [record.intended, record.created.unwrap_or(removing), removing, end]
                         .map(|at| self.seconds(at)),
                     fate: match record.fate {
                         Fate::Removed(_) => "removed",
                         Fate::Kept => "kept",
+                        Fate::Standing if run.ending == Ending::Live => "in use",
                         Fate::Standing | Fate::Leaked(_) => "left behind",
                     },
                 });
             }
-            first_cell += run.cells.len();
         }
         resources
     }

@@ -13,8 +13,12 @@ use crate::report::Report;
 const STYLE: &str = include_str!("../../page/style.css");
 const FRAME: &str = include_str!("../../page/frame.html");
 /// Each after those that it imports. One file cannot hold several modules, so they are joined into one.
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 10] = [
     include_str!("../../page/base.js"),
+    include_str!("../../page/view.js"),
+    include_str!("../../page/filters.js"),
+    include_str!("../../page/numbers.js"),
+    include_str!("../../page/usage.js"),
     include_str!("../../page/cell.js"),
     include_str!("../../page/groups.js"),
     include_str!("../../page/matrix.js"),

@@ -45,13 +45,16 @@ fn play(show_output: bool) {
     if !std::io::IsTerminal::is_terminal(&std::io::stdin()) {
         std::io::read_to_string(std::io::stdin()).unwrap();
     }
-    let (story, reports) = (story(), tempfile::TempDir::new().unwrap());
-    let mut listener = Console::new(show_output, story.save(reports.path()).0).into_listener();
+    let (story, console) = (story(), Console::new(show_output));
+    let mut listener = console.clone().into_listener();
     let mut run = Run::new(story.started, story.info.clone(), story.cells.clone());
     listener(&run, &story.first_line());
     for line in &story.lines {
         run.apply(line.clone()).unwrap();
         listener(&run, line);
+    }
+    if show_output {
+        console.print_output("a cell", &format!("from the step\n{AWKWARD}"));
     }
     say!("the closing text");
 }
@@ -78,7 +81,10 @@ fn a_pipe_gets_plain_timestamped_lines() {
 
 #[test]
 fn show_output_prints_a_steps_log() {
-    assert_has(&output_of(&mut child(&[], true)), &[": mount it (failed in 1m 00s)\n    from the step\n    red "]);
+    assert_has(
+        &output_of(&mut child(&[], true)),
+        &[": mount it (failed in 1m 00s)\n", "Z output   a cell | from the step\n", "Z output   a cell | red "],
+    );
 }
 
 #[test]

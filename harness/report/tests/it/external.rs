@@ -35,7 +35,8 @@ fn the_worst_of_pytests_cases_is_the_verdict() {
     let failure = verdict_on(&pytest(&[PASSES, ERRS, FAILS, SKIPS])).unwrap();
     assert_eq!((failure.outcome(), failure.summary.as_str()), (Outcome::Failed, "assert (1 + 1) == 3"));
     assert_eq!(failure.location.unwrap(), "test_x.py:5");
-    assert_has(&failure.detail, &["def test_bad", "also test_without_fixture"]);
+    assert_has(&failure.detail, &["def test_bad"]);
+    assert_has(&failure.more.also[0].summary, &["test_without_fixture: "]);
     assert_eq!(verdict_on(&pytest(&[PASSES, ERRS])).unwrap().outcome(), Outcome::Error);
     assert_eq!(verdict_on(&pytest(&[SKIPS, PASSES])), None);
     let skip = verdict_on(&pytest(&[SKIPS])).unwrap();

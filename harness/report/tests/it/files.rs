@@ -33,7 +33,10 @@ fn metrics_have_the_counts_and_the_failure_rate_for_each_property() {
     let metrics = metrics([&folded(&one_of_each())]);
     let find = |name, os: Option<&str>| {
         let dimension = os.map(|os| ("os", os.to_owned()));
-        metrics.iter().find(|it| it.name == name && it.dimension == dimension).map(|it| (it.value, it.is_percent))
+        metrics
+            .iter()
+            .find(|it| it.name == name && it.dimension == dimension)
+            .map(|it| (it.value, it.kind == shakedown_report::MetricKind::Percent))
     };
     assert_eq!(find("failures_errors", None), Some((2.0, false)));
     assert_eq!(find("failure_rate", None), Some((50.0, true)));

@@ -160,7 +160,7 @@ fn a_tests_rates_leave_out_cells_that_were_not_tested() {
     stories[2].tell(Event::CellEnded { cell: 0, outcome: Outcome::Flaky, fault: None });
     let history = load(&saved(&stories), None);
     let [test] = &history.tests().collect::<Vec<_>>()[..] else { panic!() };
-    assert_eq!((test.runs, test.pass_rate, test.flakiness, test.seconds), (6, Some(62.5), Some(12.5), Some(60.0)));
+    assert_eq!((test.runs, test.pass_rate, test.flakiness, test.seconds), (6, Some(62.5), Some(37.5), Some(60.0)));
     assert_eq!(test.first_failure.unwrap().id, stories[1].info.id);
     assert_eq!(test.failing_since.unwrap().id, stories[3].info.id);
 }

@@ -4,6 +4,7 @@ mod files;
 mod history;
 mod junit;
 mod page;
+mod page_use;
 mod status;
 mod summaries;
 mod synthetic;

@@ -11,13 +11,21 @@ use tempfile::TempDir;
 use crate::synthetic::nightly;
 use crate::{AWKWARD, Reported, assert_has, ending_in, fault, night, on, output_of, stack};
 
-/// What a probe may call. `visit` follows a link to a cell, and `set` changes a filter.
+/// What a probe may call. `visit` follows a link to a cell, `set` changes a filter, and `framed` opens the page
+/// once more, in a window of its own size and with its own history.
 const PROBE: &str = r#"
     const one = (selector) => document.querySelector(selector);
     const all = (selector) => [...document.querySelectorAll(selector)];
     const texts = (selector) => all(selector).map((element) => element.textContent);
     const after = (target, event, act) => new Promise((go) => { target.addEventListener(event, go); act(); });
-    const visit = (selector) => after(window, "hashchange", () => one(selector).click());
+    const visit = (selector) => one(selector).click();
+    const framed = async (width, hash = "") => {
+        const frame = Object.assign(document.createElement("iframe"), { src: `report.html${hash}`, width, height: 700 });
+        frame.style.border = 0;
+        await after(frame, "load", () => document.body.append(frame));
+        const inside = (selector) => frame.contentDocument.querySelector(selector);
+        return { frame, inside, load: (act) => after(frame, "load", () => act(frame.contentWindow)) };
+    };
     const set = (name, value) => {
         one(`[name=${name}]`).value = value;
         one(`[name=${name}]`).dispatchEvent(new Event("input", { bubbles: true }));
@@ -34,13 +42,19 @@ const PROBE: &str = r#"
 /// Opens the page in `folder` in Chromium, and returns what the body of an async function returns there.
 fn probe_with(folder: &Path, flags: &[&str], body: &str) -> Value {
     let page = fs::read_to_string(folder.join("report.html")).unwrap();
+    let page = page.replacen("default-src 'none';", "default-src 'none'; frame-src file:;", 1);
     let probed = folder.join("probed.html");
     fs::write(&probed, format!("{page}<script>{{ {PROBE} const probe = async () => {{ {body} }}; }}</script>"))
         .unwrap();
     let profile = TempDir::new().unwrap();
     let mut chromium = Command::new("chromium");
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--window-size=1400,1000"]);
+    chromium.args([
+        "--allow-file-access-from-files",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--window-size=1400,1000",
+    ]);
     // Chromium refuses to start its sandbox as root.
     chromium.args((profile.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
     chromium.arg(format!("--user-data-dir={}", profile.path().display())).args(flags);
@@ -51,11 +65,11 @@ fn probe_with(folder: &Path, flags: &[&str], body: &str) -> Value {
     result["value"].take()
 }
 
-fn probe(folder: &Path, body: &str) -> Value {
+pub fn probe(folder: &Path, body: &str) -> Value {
     probe_with(folder, &[], body)
 }
 
-fn after_a_week() -> Reported {
+pub fn after_a_week() -> Reported {
     Reported::of_saved(|reports| {
         for nights_ago in 1..7 {
             nightly(reports, TargetKind::Aws, 168, nights_ago);
@@ -112,7 +126,7 @@ fn filters_narrow_every_part_of_the_page() {
     assert_eq!(seen["rhel"], json!([1, 6, 6, "Cells: 6"]));
     assert_eq!(seen["searched"], json!([1, 4, 4, "Cells: 4"]));
     assert_eq!(seen["columns"], json!(["Test", "ap-southeast-2"]));
-    assert_eq!(seen["none"], json!([0, 0, 0, "Shared stacks: 3"]));
+    assert_eq!(seen["none"], json!([0, 0, 0, null]));
 }
 
 #[test]
@@ -124,7 +138,8 @@ fn a_cell_shows_its_steps_its_logs_and_its_command_also_in_a_merge() {
         [("first", 0, StepStatus::Passed), ("inner", 1, StepStatus::Failed), ("outer", 0, StepStatus::Failed)]
     {
         let (name, location) = (name.into(), "s.yaml:3".into());
-        let step = Step { name, location, depth, status, millis: 1500, tries: 1, log: Some(log.into()) };
+        let step =
+            Step { name, location, depth, status, millis: 1500, tries: 1, metrics: vec![], log: Some(log.into()) };
         story.tell(Event::StepEnded { cell: 0, step });
     }
     let (reported, into) = (Reported::of(&story), TempDir::new().unwrap());

@@ -85,3 +85,21 @@ proptest! {
         prop_assert_eq!(merged_exit_status(&runs), if numbers == [1, 2, 3] { 0 } else { 3 });
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    /// Each run passes, fails, errs or skips, and may be partial.
+    #[test]
+    fn among_reruns_only_a_whole_pass_ends_a_failure(turns in prop::collection::vec((0..4usize, any::<bool>()), 2..6)) {
+        let faults = [None, fault(Cause::Step), fault(Cause::Capacity), fault(Cause::NotApplicable)];
+        let run = |(at, &(kind, is_partial)): (usize, &(usize, bool))| {
+            let mut story = crate::night(9 - at as u32, [(crate::on("rhel9"), faults[kind].clone())]);
+            story.info.policy.partial = is_partial.then(|| "its set-up".into());
+            folded(&story)
+        };
+        let runs: Vec<Run> = turns.iter().enumerate().map(run).collect();
+        let last_verdict = turns.iter().rfind(|turn| turn.0 == 1 || **turn == (0, false));
+        prop_assert_eq!(merged_exit_status(runs.iter().rev()) == 1, last_verdict.is_some_and(|turn| turn.0 == 1));
+    }
+}

@@ -6,7 +6,7 @@ use crate::synthetic::reserved_place;
 use crate::{AWKWARD, Reported, Story, TEST, assert_has, cell, ending_in, fault, folded, night, on, stack};
 
 fn closing(story: &Story) -> String {
-    summary(&folded(story), "my runs/1.out".as_ref())
+    summary(&folded(story), "my runs/1.out".as_ref(), &Default::default())
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn faults_that_differ_only_in_ids_are_one_group_named_by_what_sets_it_apart() {
         [("rhel9", Some(fault)), ("rocky8", None)]
             .map(|(os, fault)| (cell(TEST, Place::Region(region.into()), "c5.xlarge", os), fault))
     });
-    assert_has(&closing(&night(0, cells)), &["3 cells failed (product; all 3 are rhel9): cluster sd-us-east-1"]);
+    assert_has(&closing(&night(0, cells)), &["3 cells failed (product; all 3 are rhel9): cluster … lost i-0a9"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use shakedown_input::jinja::syntax::{Read, Term};
 
+use crate::random::RANDOM_FUNCTIONS;
 use crate::{Data, EvalError, Expr, ParameterValue, Scope, Text, Traced};
 
 #[derive(Clone, Copy)]
@@ -49,5 +50,12 @@ impl<'a> Field<'a> {
             Self::Data(Data::Map(entries)) => all(&mut entries.values().map(Self::Data)),
             Self::Parameter(value) => all(&mut value.0.iter().map(Self::Text)),
         }
+    }
+}
+
+impl Data {
+    /// Whether it is drawn at random, and so comes out otherwise each time.
+    pub fn is_drawn(&self) -> bool {
+        Field::Data(self).parts().0.iter().any(|read| RANDOM_FUNCTIONS.contains(&&*read.path[0]))
     }
 }

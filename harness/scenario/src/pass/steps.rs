@@ -72,6 +72,10 @@ impl Pass<'_> {
                 Purpose::Cell(..) => drop(self.decide(expect)),
             }
         }
+        for (name, metric) in &step.metrics {
+            self.value_of(name, &metric.value);
+            metric.limit.iter().for_each(|limit| drop(self.value_of("limit", limit)));
+        }
         step.each.iter().for_each(|(item, _)| self.scope.copy(item, &outer));
     }
 

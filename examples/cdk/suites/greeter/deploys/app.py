@@ -1,4 +1,5 @@
 """A CDK app with two assets: a function's code, and the template of the nested stack that holds the function."""
+# mypy: disable-error-code="import-not-found"
 
 import aws_cdk as cdk
 from aws_cdk import aws_lambda

@@ -50,6 +50,7 @@ pub fn play(script: &Script, case: &Case) -> (Run, Record) {
         shard: None,
         shard_group: None,
         rerun_of: None,
+        policy: Default::default(),
     };
     std::fs::create_dir(&folder).unwrap();
     let file = Box::new(JournalFile::create(&folder).unwrap());

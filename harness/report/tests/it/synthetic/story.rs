@@ -57,6 +57,7 @@ impl Story {
             shard: None,
             shard_group: None,
             rerun_of: None,
+            policy: Default::default(),
         };
         Self { info, cells, clock: 0, lines: vec![], files: vec![], started, resources: 0 }
     }
@@ -82,7 +83,16 @@ impl Story {
         self.tell(Event::Doing { cell, what: name.into() });
         self.clock += seconds;
         let location = format!("suites/{}/scenario.yaml:{}", self.cells[cell].test.folder().display(), name.len());
-        let step = Step { name: name.into(), location, depth: 0, status, millis: seconds * 1000, tries: 1, log };
+        let step = Step {
+            name: name.into(),
+            location,
+            depth: 0,
+            status,
+            millis: seconds * 1000,
+            tries: 1,
+            metrics: vec![],
+            log,
+        };
         self.tell(Event::StepEnded { cell, step });
     }
 

@@ -102,6 +102,10 @@ variants: {when: [before, after]}
 steps:
   - {if: when == "before", capacity: {instance_type: c5.large, available: false}}
   - create_cluster: {config: pcluster.config.yaml}
+  # Until clustermgtd has seen the node come up, it would take it for one that is still booting.
+  - run: sudo cat /var/log/parallelcluster/clustermgtd
+    expect: stdout | find_all("[Ff]ollowing nodes are currently in replacement. [(]x(.)") | last == "0"
+    eventually: {within: 2m, every: 1s}
   - capacity: {instance_type: c5.large, available: false}
   - run: sudo scontrol update nodename=queue-st-compute-1 state=down reason=test
   - {run: srun true, timeout: 20s}

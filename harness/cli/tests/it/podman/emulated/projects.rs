@@ -72,3 +72,27 @@ fn the_cdk_example_deploys_what_its_step_synthesizes() {
     let path = format!("{}:{}", tools().join("cdk/bin").display(), std::env::var("PATH").unwrap());
     run(&Project::example("cdk").env([("PATH", path)])).exits(0);
 }
+
+#[test]
+fn content_that_blocks_deletion_is_emptied_and_a_policy_as_written_is_a_leak() {
+    let project = Project::new();
+    let template = "\
+Resources:
+  Images: {Type: 'AWS::ECR::Repository', DeletionPolicy: Retain}
+  Zone: {Type: 'AWS::Route53::HostedZone', Properties: {Name: example.com}}
+";
+    let scenario = r#"
+stacks: {main: {template: t.yaml}}
+steps:
+  - env: {IMAGES: "{{ stack_info.main.resources.Images.id }}", ZONE: "{{ stack_info.main.resources.Zone.id }}", AMI: "{{ ami }}"}
+    run: |
+      aws ecr put-image --repository-name "$IMAGES" --image-tag one \
+        --image-manifest '{"mediaType": "application/vnd.oci.image.manifest.v1+json", "config": {"size": 1}, "layers": []}'
+      aws route53 change-resource-record-sets --hosted-zone-id "$ZONE" --change-batch \
+        'Changes=[{Action=CREATE,ResourceRecordSet={Name=a.example.com,Type=A,TTL=5,ResourceRecords=[{Value=192.0.2.1}]}}]'
+      aws ec2 describe-images --image-ids "$AMI" --query 'Images[0].Name'
+    expect: '"al2023-ami" in stdout'
+"#;
+    run(project.write("templates/t.yaml", template).one_cell(scenario)).exits(0);
+    run(project.one_cell("deletion_policies: as_written\nstacks: {main: {template: t.yaml}}")).exits(4).says("Images");
+}
