@@ -68,7 +68,7 @@ impl Scenario {
         let path = project.template_path(name, Some(&self.folder), &files);
         let rendered = match self.jinja_templates.get(name) {
             Some(document) => render(document),
-            None => render(&Document::read(&files.find(&path))?),
+            None => render(&Document::read(files.find(&path))?),
         };
         project.rendered_template(&path, &rendered?, overlay)
     }

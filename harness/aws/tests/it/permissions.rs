@@ -52,5 +52,6 @@ async fn a_simulation_that_fails_is_asked_for_once_and_is_no_outage() {
     for what in [AccountUse::Stacks, AccountUse::Zones] {
         assert_has(aws.denials(REGION, &what).await.unwrap_err(), &["cannot simulate", "Oops"]);
     }
-    assert_eq!((cloud.world().count("SimulatePrincipalPolicy"), aws.outage(REGION).await), (1, None));
+    assert_eq!(aws.outage(REGION).await, None);
+    assert_eq!(cloud.world().count("SimulatePrincipalPolicy"), 1);
 }
